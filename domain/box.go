@@ -104,6 +104,7 @@ func (t *Thread) Admit() {
 // BoxStarted notes that the box was created or resumed.
 func (t *Thread) BoxStarted(id string) {
 	t.Box.State, t.Box.ID, t.Box.Token = BoxUp, id, Registration{}
+	t.Origin.Copying = t.Origin.Copying && !t.Box.ArchiveAsked
 }
 
 // BoxRegistered notes the token that the box was given.
@@ -126,7 +127,7 @@ func (t *Thread) BeginArchive() { t.Box.State = BoxArchiving }
 
 // BoxStopped notes that the box is archived, by us or behind our back.
 func (t *Thread) BoxStopped(now time.Time) {
-	if t.at(StageRunning) {
+	if t.handedOver() {
 		t.Ended(Outcome{Status: TurnFailed, Error: "The sandbox stopped while the agent was working. Its files are kept: re-run the turn to carry on."}, now)
 	}
 	if t.Box.State != BoxArchiving {
@@ -139,7 +140,7 @@ func (t *Thread) BoxStopped(now time.Time) {
 func (t *Thread) BoxLost(now time.Time) {
 	const gone = "This thread's sandbox no longer exists, and its files are gone."
 	switch {
-	case t.at(StageRunning):
+	case t.handedOver():
 		t.Run.StopAt = time.Time{} // Whoever stopped the run still needs to hear this.
 		t.Ended(Outcome{Status: TurnFailed, Error: gone + " The next turn starts in a new one."}, now)
 	case t.Origin.Copying && t.Box.ID != "":

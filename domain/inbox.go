@@ -56,6 +56,15 @@ func (t *Thread) Drain() {
 	t.saveTurn()
 }
 
+// Drop marks a message that Stop cleared. One whose own turn was stopped can still be re-run with it.
+func (t *Thread) Drop(m Message) {
+	m.Dropped = true
+	if m.Turn > t.Turn.Number {
+		m.Turn = 0
+	}
+	t.Revise(m)
+}
+
 func (t *Thread) clearInbox() {
 	t.Inbox = Inbox{Drained: t.Seq, Told: t.Inbox.Told}
 }
@@ -68,9 +77,12 @@ func (t *Thread) prepare() {
 	}
 }
 
-// Fetched notes that the turn's attachments and context are in place.
-func (t *Thread) Fetched(turn int) {
-	if t.Turn.Number == turn && t.at(StageFetching) {
+// Fetched notes that the turn's attachments and context are in place, and reports whether that turn still
+// wanted them.
+func (t *Thread) Fetched(turn int) bool {
+	wanted := t.Turn.Number == turn && t.at(StageFetching)
+	if wanted {
 		t.Run.Stage = StageReady
 	}
+	return wanted
 }

@@ -22,6 +22,9 @@ const (
 	StepMessage MessageKind = "step"
 )
 
+// Spoken are the kinds that a person in the thread would see.
+var Spoken = []MessageKind{UserMessage, ContextMessage, AgentMessage, NoticeMessage}
+
 // A Person is a sender, as Slack or an API caller names them. Both fields are untrusted text.
 type Person struct {
 	ID   string `json:"id,omitempty"`
@@ -77,12 +80,14 @@ type Attachment struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// A File describes an upload. Its bytes are stored apart.
+// A File describes an upload.
 type File struct {
 	Name   string `json:"name"`
 	Title  string `json:"title,omitempty"`
 	Size   int64  `json:"size"`
 	SHA256 string `json:"sha256"`
+	// Content is set only on the way in, and is stored apart.
+	Content []byte `json:"-"`
 }
 
 // A Place is where a Slack thread lives.

@@ -3,6 +3,7 @@ package domain
 import (
 	"bytes"
 	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -43,4 +44,23 @@ func (r Redactor) Text(s string) string {
 // Finds reports whether a file holds a secret. A file is refused, since changing it would corrupt it.
 func (r Redactor) Finds(content []byte) bool {
 	return threadToken.Match(content) || slices.ContainsFunc(r.secrets, func(s string) bool { return bytes.Contains(content, []byte(s)) })
+}
+
+// JSON removes secrets from a decoded JSON value, in place where it can, and returns the value.
+func (r Redactor) JSON(value any) any {
+	switch v := value.(type) {
+	case string:
+		return r.Text(v)
+	case []any:
+		for i := range v {
+			v[i] = r.JSON(v[i])
+		}
+	case map[string]any:
+		old := maps.Clone(v)
+		clear(v)
+		for key, item := range old {
+			v[r.Text(key)] = r.JSON(item)
+		}
+	}
+	return value
 }

@@ -38,7 +38,6 @@ type Run struct {
 	Hints     int `json:"hints,omitempty"`
 	HintsSeen int `json:"hintsSeen,omitempty"`
 
-	Posts int `json:"posts,omitempty"`
 	// LastSaid is the Digest of the agent's last post, update or upload.
 	LastSaid string `json:"lastSaid,omitempty"`
 	// ToldDelay is true once the thread has had a notice that this turn is waiting.
@@ -81,6 +80,16 @@ func (t *Thread) Unsent(now time.Time) {
 	if !t.Run.StopAt.IsZero() {
 		t.end(TurnInterrupted, t.Run.StopReason, now)
 	}
+}
+
+// Forgotten notes that the agent cannot continue its conversation. The turn starts a new one.
+func (t *Thread) Forgotten(now time.Time) {
+	if t.Box.Conversation == "" {
+		t.Fail("The agent could not start a conversation.", now)
+		return
+	}
+	t.Box.Conversation = ""
+	t.Unsent(now)
 }
 
 // Started notes that the agent has the turn.

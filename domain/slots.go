@@ -14,6 +14,8 @@ type Caps struct {
 type Holder struct {
 	Key   int64
 	Owner string
+	// BoxKey is the Key of its box.
+	BoxKey string
 	// IdleSince is zero for a box that is in use. Leaving is true for one that is being archived.
 	IdleSince time.Time
 	Leaving   bool

@@ -35,7 +35,6 @@ func (t *Thread) Say(text string, detail MessageDetail, now time.Time) (Message,
 	m := Message{Kind: AgentMessage, Text: text, MessageDetail: detail}
 	if t.handedOver() {
 		m.Turn = t.Turn.Number
-		t.Run.Posts++
 		t.Run.LastSaid = Digest(said)
 	}
 	return t.Add(m, now), nil

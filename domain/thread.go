@@ -155,3 +155,17 @@ func (t *Thread) Delay() string {
 	}
 	return t.Lanes[StepLane].Retry.Reason
 }
+
+// AnswerAt has the thread answered in a Slack thread, or with memory insists that it is in none. A thread
+// never moves, since its agent's token is a licence to post in one place.
+func (t *Thread) AnswerAt(place *Place, memory bool) error {
+	switch at := t.Slack; {
+	case at != nil && (memory || place != nil && (place.Channel != at.Channel || place.ThreadTS != at.ThreadTS)):
+		return Errorf(Conflict, "This thread is answered in Slack, at %s in %s. Use another thread id, or delete this one.", at.ThreadTS, at.Channel)
+	case at == nil && place != nil && t.Seq > 0:
+		return Errorf(Conflict, "This thread was started without Slack. Use another thread id, or delete this one.")
+	case at == nil:
+		t.Slack = place
+	}
+	return nil
+}

@@ -52,6 +52,14 @@ type Turn struct {
 	EndedAt   time.Time `json:"endedAt,omitzero"`
 }
 
+// Runs reports whether m is one of the turn's own messages.
+func (turn Turn) Runs(m Message) bool { return m.Kind == UserMessage && m.Turn == turn.Source }
+
+// Follows reports whether m belongs in the turn's history.
+func (turn Turn) Follows(m Message) bool {
+	return !m.Dropped && (m.Kind != UserMessage || m.Turn < turn.Source)
+}
+
 // OpenTurn starts a turn for the queued messages. More may join it until Drain.
 func (t *Thread) OpenTurn(now time.Time) {
 	n := t.Turn.Number + 1

@@ -1,0 +1,99 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sark/sark/domain"
+	"github.com/sark/sark/store"
+)
+
+// A Post is a person's message to the agent.
+type Post struct {
+	ThreadID string
+	// Message needs its Text. With a Key, a repeat changes nothing.
+	Message domain.Message
+	Effort  string
+	// Slack, if set, is where the thread is answered from now on. Memory insists that it is nowhere.
+	Slack  *domain.Place
+	Memory bool
+}
+
+// Accepted is a message that is safely stored, and its thread as of then.
+type Accepted struct {
+	Thread  *domain.Thread
+	Message domain.Message
+	// Duplicate is true if Message is an earlier one with the same Key.
+	Duplicate bool
+}
+
+// Post stores a message, making its thread if need be, and sets the thread going.
+func (s *Service) Post(ctx context.Context, p Post) (Accepted, error) {
+	var accepted Accepted
+	if err := errors.Join(domain.CheckThreadID(p.ThreadID), s.checkEffort(ctx, p.Effort)); err != nil {
+		return accepted, err
+	}
+	p.Message.Sender = cleanPerson(p.Message.Sender)
+	lock := func(ctx context.Context, tx *store.Tx) (*domain.Thread, error) {
+		return tx.LockOrCreate(ctx, p.ThreadID, domain.NewState(time.Now()))
+	}
+	t, err := s.update(ctx, lock, func(c *change) (err error) {
+		if accepted.Message, accepted.Duplicate, err = c.earlier(p.Message.Key); err != nil || accepted.Duplicate {
+			return err
+		}
+		if err := c.t.AnswerAt(p.Slack, p.Memory); err != nil {
+			return err
+		}
+		accepted.Message, err = c.t.Accept(p.Message, p.Effort, c.now)
+		return err
+	})
+	accepted.Thread = t
+	return accepted, err
+}
+
+// Overhear stores something that was said in an existing thread, as context for its next turn.
+func (s *Service) Overhear(ctx context.Context, threadID string, m domain.Message) error {
+	_, err := s.update(ctx, byID(threadID), func(c *change) error {
+		_, duplicate, err := c.earlier(m.Key)
+		if err == nil && !duplicate {
+			m.Kind = domain.ContextMessage
+			c.t.Add(m, c.now)
+		}
+		return err
+	})
+	return err
+}
+
+// earlier finds the message that came in with this key, if any did.
+func (c *change) earlier(key string) (domain.Message, bool, error) {
+	if key == "" || c.t.Seq == 0 {
+		return domain.Message{}, false, nil
+	}
+	m, err := c.tx.MessageByKey(c.ctx, c.t.Key, key)
+	if errors.Is(err, store.ErrNoMessage) {
+		return m, false, nil
+	}
+	return m, err == nil, err
+}
+
+func cleanPerson(p domain.Person) domain.Person {
+	p.ID, _ = domain.Cut(domain.Clean(p.ID), domain.MaxNameChars)
+	p.Name, _ = domain.Cut(domain.Clean(p.Name), domain.MaxNameChars)
+	return p
+}
+
+func (s *Service) checkEffort(ctx context.Context, effort string) error {
+	if effort == "" {
+		return nil
+	}
+	switch levels := s.Backend().Efforts(ctx); {
+	case len(levels) == 0:
+		return domain.Errorf(domain.Invalid, "This agent and model have no effort setting.")
+	case !slices.Contains(levels, effort):
+		return domain.Errorf(domain.Invalid, "The effort must be one of: %s.", strings.Join(levels, ", "))
+	}
+	return nil
+}
