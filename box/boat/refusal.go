@@ -131,9 +131,3 @@ func (b *Backend) classify(r request, refused refusal) error {
 		return permanent("Something other than Boat answered (HTTP %d). The operator must check BOX_BASE_URL, which is normally %s.", status, DefaultBaseURL)
 	}
 }
-
-// retryable reports whether err is one that callers retry.
-func retryable(err error) bool {
-	code := domain.CodeOf(err)
-	return code == domain.Unavailable || code == domain.Unsure
-}

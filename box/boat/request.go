@@ -82,7 +82,7 @@ func (b *Backend) call(ctx context.Context, r request, out any) error {
 func (b *Backend) send(ctx context.Context, r request, out any) error {
 	req, err := b.build(ctx, r)
 	if err != nil {
-		return domain.Errorf(domain.Permanent, "sark could not put its request to Boat into words.").Because(err)
+		return domain.Errorf(domain.Permanent, "sark could not encode its request to Boat.").Because(err)
 	}
 	if err := b.budget.spend(ctx, r.lane); err != nil {
 		return err

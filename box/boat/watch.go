@@ -35,9 +35,9 @@ const (
 
 // Watch lists the installation's running sandboxes, and hints the runs whose box is not among them.
 func (b *Backend) Watch(ctx context.Context, w box.Watcher) {
-	absent := absences{repeats: rate.NewLimiter(repeatHints, 10*repeatHints)}
+	absent := newAbsences()
 	for failures := 0; ; {
-		wait, err := b.sweep(ctx, w, &absent)
+		wait, err := b.sweep(ctx, w, absent)
 		if err == nil {
 			failures = 0
 		} else if ctx.Err() == nil {
@@ -94,6 +94,10 @@ type absence struct {
 	// wait doubles with each hint, and is 0 while the run is listed.
 	wait time.Duration
 	next time.Time
+}
+
+func newAbsences() *absences {
+	return &absences{repeats: rate.NewLimiter(repeatHints, 10*repeatHints)}
 }
 
 // due returns the boxes to hint now.
