@@ -1,0 +1,55 @@
+// Package gateway is all that a self-hosted sandbox can reach. It serves MCP, passes on model calls and
+// proxies egress. It adds the thread's token and the model's key on the way, so neither enters a sandbox.
+package gateway
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"strings"
+)
+
+// The gateway's own routes. Everything else is a proxy request.
+const (
+	MCPPath = "/mcp"
+	// ModelPath stands for Model.BaseURL.
+	ModelPath = "/model"
+)
+
+// Config is what the gateways of all boxes share.
+type Config struct {
+	MCP http.Handler
+	// Model is nil for an agent that needs none.
+	Model   *Model
+	Network Network
+	Logger  *slog.Logger
+}
+
+// A Box is the sandbox on whose behalf a handler acts.
+type Box interface {
+	// Token is the box's present MCP token.
+	Token() string
+	// Turn returns a context that ends with the box's run, or nil if there is no run.
+	Turn(ctx context.Context) context.Context
+}
+
+// New returns the handler for one box's socket.
+func New(config Config, box Box) http.Handler {
+	egress := newEgress(config.Network, config.Logger)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Method == http.MethodConnect:
+			egress.tunnel(w, r)
+		case r.URL.IsAbs():
+			egress.forward.ServeHTTP(w, r)
+		case r.URL.Path == MCPPath:
+			r = r.Clone(r.Context())
+			r.Header.Set("Authorization", "Bearer "+box.Token())
+			config.MCP.ServeHTTP(w, r)
+		case strings.HasPrefix(r.URL.Path, ModelPath+"/") && config.Model != nil:
+			config.Model.serve(w, r, box, config.Logger)
+		default:
+			http.NotFound(w, r)
+		}
+	})
+}

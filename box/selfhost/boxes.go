@@ -1,0 +1,202 @@
+package selfhost
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/sark/sark/box"
+	"github.com/sark/sark/domain"
+)
+
+// Create implements box.Backend. The id comes from the key, and a box's folder appears whole or not at
+// all, so a repeat needs no other record.
+func (b *Backend) Create(ctx context.Context, spec box.Spec) (string, error) {
+	sum := sha256.Sum256([]byte(spec.Key))
+	s, err := b.entry(fmt.Sprintf("bx_%x", sum[:10]))
+	if err == nil {
+		err = s.hold(ctx)
+	}
+	if err != nil {
+		return "", classify(err)
+	}
+	defer s.release()
+	if err := s.create(ctx, spec); err != nil {
+		return "", classify(err)
+	}
+	return s.ID, nil
+}
+
+func (s *sandbox) create(ctx context.Context, spec box.Spec) error {
+	err := s.load()
+	if errors.Is(err, box.ErrGone) {
+		if err = s.build(ctx, spec); err == nil {
+			err = s.load()
+		}
+	}
+	if _, noLog := os.Stat(s.path(eventsFile)); err != nil || noLog == nil {
+		return err // A box that has had a run may since have been archived on purpose.
+	}
+	if err = s.resume(ctx); domain.CodeOf(err) == domain.Permanent {
+		// Nobody learns this box's id, so nobody else could delete it.
+		return errors.Join(err, s.remove(ctx))
+	}
+	return err
+}
+
+func (s *sandbox) build(ctx context.Context, spec box.Spec) error {
+	dir := s.b.path("scratch", rand.Text())
+	defer s.b.discard(dir)
+	if err := layOut(dir); err != nil {
+		return err
+	}
+	var err error
+	if spec.From != "" {
+		err = s.copyFrom(ctx, spec.From, dir)
+	} else if template := s.b.config.Template; template != "" {
+		if err = s.copyFrom(ctx, template, dir); errors.Is(err, box.ErrGone) {
+			err = errNoTemplate
+		}
+	}
+	if err != nil {
+		return err
+	}
+	content, _ := json.Marshal(savedSpec{Key: spec.Key, Env: spec.Env})
+	if err := saveFile(filepath.Join(dir, specFile), bytes.NewReader(content), 0o600, true); err != nil {
+		return err
+	}
+	return os.Rename(dir, s.Dir)
+}
+
+var (
+	errNoTemplate   = domain.Errorf(domain.Permanent, "The template is missing. sark's operator must set TEMPLATE_BOX_ID to an archived box's id.")
+	errSourceActive = domain.Errorf(domain.Unavailable, "The box to copy is running, and must be archived first.")
+)
+
+// copyFrom fills a new box's disk. It holds the source, so that nothing can resume it meanwhile.
+func (s *sandbox) copyFrom(ctx context.Context, id, dir string) error {
+	if id == s.ID {
+		return box.ErrGone
+	}
+	return s.b.with(ctx, id, func(source *sandbox) error {
+		if err := source.checkArchived(ctx); err != nil {
+			return err
+		}
+		uid, gid := s.b.config.Engine.Owner()
+		for _, kept := range keptDirs {
+			if err := copyTree(ctx, source.path(diskDir, kept), filepath.Join(dir, diskDir, kept), uid, gid); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (s *sandbox) checkArchived(ctx context.Context) error {
+	active, err := s.running(ctx)
+	if active {
+		return errSourceActive
+	}
+	return err
+}
+
+// Resume implements box.Backend.
+func (b *Backend) Resume(ctx context.Context, id string) error {
+	return b.with(ctx, id, func(s *sandbox) error { return s.resume(ctx) })
+}
+
+func (s *sandbox) resume(ctx context.Context) error {
+	if active, err := s.running(ctx); err != nil || active {
+		return err
+	}
+	return s.start(ctx)
+}
+
+// Archive implements box.Backend.
+func (b *Backend) Archive(ctx context.Context, id string) error {
+	return b.with(ctx, id, func(s *sandbox) error {
+		if s.openRunNow() != nil {
+			// After a restart, the runner may be about to report that the run has ended.
+			if _, err := s.running(ctx); err != nil {
+				return err
+			}
+		}
+		if err := s.stop(ctx, box.Interrupted); err != nil {
+			return err
+		}
+		s.unload()
+		return nil
+	})
+}
+
+// unload frees what a stopped box holds in memory.
+func (s *sandbox) unload() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.loaded, s.spec, s.journal.latest = false, savedSpec{}, nil
+}
+
+// Delete implements box.Backend.
+func (b *Backend) Delete(ctx context.Context, id string) error {
+	err := b.with(ctx, id, func(s *sandbox) error { return s.remove(ctx) })
+	if errors.Is(err, box.ErrGone) {
+		return nil
+	}
+	return err
+}
+
+func (s *sandbox) remove(ctx context.Context) error {
+	if err := s.stop(ctx, box.Interrupted); err != nil {
+		return err
+	}
+	dir := s.b.path("scratch", rand.Text())
+	if err := os.Rename(s.Dir, dir); err != nil {
+		return err
+	}
+	s.unload()
+	s.b.discard(dir)
+	return nil
+}
+
+// discard removes a folder in scratch. What it cannot remove waits for the next start.
+func (b *Backend) discard(dir string) {
+	var err error
+	if _, noBoot := os.Stat(filepath.Join(dir, bootFile)); noBoot == nil {
+		err = b.config.Engine.Stop(b.ctx, Place{ID: filepath.Base(dir), Dir: dir})
+	}
+	if err == nil {
+		err = removeTree(dir)
+	}
+	if err != nil {
+		b.config.Logger.Warn("could not remove a box's files", "folder", dir, "error", err)
+	}
+}
+
+// Active implements box.Backend.
+func (b *Backend) Active(ctx context.Context) (listings []box.Listing, err error) {
+	for _, s := range b.known() {
+		s.mu.Lock()
+		booted := s.boot != nil
+		s.mu.Unlock()
+		if !booted {
+			continue
+		}
+		err := b.with(ctx, s.ID, func(s *sandbox) error {
+			active, err := s.running(ctx)
+			if active {
+				listings = append(listings, box.Listing{ID: s.ID, Key: s.spec.Key})
+			}
+			return err
+		})
+		if err != nil && !errors.Is(err, box.ErrGone) {
+			return nil, err
+		}
+	}
+	return listings, nil
+}

@@ -1,0 +1,13 @@
+//go:build !linux
+
+package selfhost
+
+import (
+	"context"
+	"errors"
+	"os"
+)
+
+func openInRoot(string, string) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+func copyTree(context.Context, string, string, int, int) error { return errors.ErrUnsupported }
