@@ -11,11 +11,14 @@ import (
 	"github.com/sark/sark/domain"
 )
 
-// codexProfile is layered over any config.toml that a template brings.
+// codexProfile is layered over any config.toml that a template brings. With plugins on, Codex would
+// fetch their catalogue from the internet at each start.
 const codexProfile = `model_provider = "sark"
 check_for_update_on_startup = false
 analytics.enabled = false
 feedback.enabled = false
+features.plugins = false
+features.apps = false
 %[1]s
 [model_providers.sark]
 name = "sark"

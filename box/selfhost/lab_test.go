@@ -3,8 +3,11 @@ package selfhost_test
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"log/slog"
+	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,6 +20,7 @@ import (
 	"github.com/sark/sark/box/agent"
 	"github.com/sark/sark/box/boxtest"
 	"github.com/sark/sark/box/bwrap"
+	"github.com/sark/sark/box/gateway"
 	"github.com/sark/sark/box/selfhost"
 )
 
@@ -42,7 +46,17 @@ func newLab(t testing.TB, changes ...func(*selfhost.Config)) *lab {
 		Engine:   bwrap.Engine{},
 		MCP:      l.mcp,
 		Provider: agent.Shell,
-		Logger:   slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Network: gateway.Network{
+			Resolve: func(_ context.Context, host string) ([]netip.Addr, error) {
+				t.Errorf("a sandbox looked up %s", host)
+				return nil, errors.ErrUnsupported
+			},
+			Dial: func(_ context.Context, addr netip.AddrPort) (net.Conn, error) {
+				t.Errorf("a sandbox was let through to %s", addr)
+				return nil, errors.ErrUnsupported
+			},
+		},
+		Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
 	for _, change := range changes {
 		change(&l.config)
@@ -121,6 +135,18 @@ func (l *lab) sh(id, command string) string {
 // hostPath is where the host has a path of the box's.
 func (l *lab) hostPath(id, path string) string {
 	return filepath.Join(l.config.DataDir, "boxes", id, "disk", path)
+}
+
+func (l *lab) touch(id, path string) {
+	l.t.Helper()
+	require.NoError(l.t, os.WriteFile(l.hostPath(id, path), nil, 0o644))
+}
+
+func (l *lab) read(id, path string) string {
+	l.t.Helper()
+	content, err := l.ReadFile(l.ctx, id, path, 32<<20)
+	require.NoError(l.t, err)
+	return string(content)
 }
 
 func (l *lab) until(done func() bool) {
