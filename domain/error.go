@@ -61,6 +61,9 @@ func (e *Error) After(wait time.Duration) *Error {
 	return &c
 }
 
+// Passing reports whether the call that failed may work later.
+func (e *Error) Passing() bool { return e.Code == Unavailable || e.Code == Unsure }
+
 func (e *Error) Error() string {
 	if e.Cause == nil {
 		return e.Message

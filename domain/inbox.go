@@ -32,6 +32,7 @@ func (t *Thread) Accept(m Message, effort string, now time.Time) (Message, error
 		m.Turn = t.Turn.Number
 	}
 	m = t.Add(m, now)
+	t.heard(m)
 	if in.Queued == 0 {
 		in.Sender = m.Sender
 	}
@@ -50,7 +51,7 @@ func (t *Thread) Accept(m Message, effort string, now time.Time) (Message, error
 func (t *Thread) Drain() {
 	turn, in := &t.Turn, t.Inbox
 	turn.From, turn.To, turn.ContextFrom = in.Drained, t.Seq, in.Told
-	turn.Trigger, turn.Effort, turn.Fetch = in.Last, in.Effort, in.Fetch
+	turn.Trigger, turn.Effort, turn.Fetch = in.Last, in.Effort, in.Fetch || t.Talk.Unread || t.Talk.Files > in.Told
 	t.clearInbox()
 	t.prepare()
 	t.saveTurn()

@@ -18,6 +18,8 @@ const (
 	MaxFileBytes = 32 << 20
 	// MaxThreadUploadBytes bounds all that one thread's agent uploads.
 	MaxThreadUploadBytes = 256 << 20
+	// MaxTurnFiles is the most attachments that one turn brings into its sandbox.
+	MaxTurnFiles = 30
 	// MaxReactions is the most emoji that the agent may put on one message.
 	MaxReactions = 20
 	// MaxToolCallsKept is how many of a turn's tool calls enter its transcript.

@@ -10,6 +10,7 @@ const (
 	StepLane LaneID = iota
 	InterruptLane
 	DeliverLane
+	StatusLane
 	LaneCount
 )
 
@@ -44,14 +45,16 @@ const (
 
 // Actions that call out. A job runs them, holding no lock.
 const (
-	DoStart     Action = "start"
-	DoLend      Action = "lend"
-	DoRegister  Action = "register"
-	DoFetch     Action = "fetch"
-	DoSend      Action = "send"
-	DoPoll      Action = "poll"
-	DoArchive   Action = "archive"
-	DoInterrupt Action = "interrupt"
+	DoStart      Action = "start"
+	DoLend       Action = "lend"
+	DoRegister   Action = "register"
+	DoFetch      Action = "fetch"
+	DoSend       Action = "send"
+	DoPoll       Action = "poll"
+	DoArchive    Action = "archive"
+	DoInterrupt  Action = "interrupt"
+	DoDeliver    Action = "deliver"
+	DoShowStatus Action = "show-status"
 )
 
 // A Step is an action, and the time before which it must not run. The zero time means now.
@@ -69,6 +72,10 @@ func Next(t *Thread, lane LaneID, p Policy, now time.Time) Step {
 	switch {
 	case lane == InterruptLane && t.Interrupting:
 		return Step{DoInterrupt, retryAt}
+	case lane == DeliverLane:
+		return nextDelivery(t)
+	case lane == StatusLane:
+		return nextStatus(t)
 	case lane != StepLane:
 		return Step{}
 	case t.Run == nil && t.Inbox.Queued > 0:

@@ -25,7 +25,7 @@ func (t *Thread) Succeeded(lane LaneID) { t.Lanes[lane].Retry = Retry{} }
 // Backoff schedules another try after a passing failure, and reports whether err was one.
 func (t *Thread) Backoff(lane LaneID, err *Error, now time.Time) bool {
 	failures := t.Lanes[lane].Retry.Failures
-	if err.Code != Unavailable && err.Code != Unsure && (err.Code != Internal || failures >= maxInternalFailures) {
+	if !err.Passing() && (err.Code != Internal || failures >= maxInternalFailures) {
 		t.Succeeded(lane)
 		return false
 	}
@@ -58,6 +58,9 @@ func (t *Thread) GiveUp(action Action, turn int, problem string, now time.Time) 
 	switch action {
 	case DoInterrupt:
 		t.Interrupting = false
+		return
+	case DoDeliver, DoShowStatus:
+		t.CloseOutbox(problem, now)
 		return
 	case DoArchive:
 		// The box is still up. It is tried again after another quiet period.

@@ -40,6 +40,11 @@ type State struct {
 	// Interrupting is true until the box has taken an interrupt. That names no run, so no other may start.
 	Interrupting bool `json:"interrupting,omitempty"`
 
+	// These three are for a Slack thread alone.
+	Talk   Talk   `json:"talk,omitzero"`
+	Outbox Outbox `json:"outbox,omitzero"`
+	Status Status `json:"status,omitzero"`
+
 	Lanes     [LaneCount]Lane `json:"lanes"`
 	LastError string          `json:"lastError,omitempty"`
 	// ActiveAt is when a person last spoke, or a turn last ended.
@@ -82,6 +87,7 @@ func (t *Thread) Add(m Message, now time.Time) Message {
 	if m.Kind != StepMessage {
 		t.MessageCount++
 	}
+	t.owe(m)
 	t.Changes.Added = append(t.Changes.Added, m)
 	return m
 }
@@ -90,6 +96,7 @@ func (t *Thread) Add(m Message, now time.Time) Message {
 func (t *Thread) Revise(m Message) {
 	t.Seq++
 	m.Rev = t.Seq
+	t.owe(m)
 	t.Changes.Revised = append(t.Changes.Revised, m)
 }
 

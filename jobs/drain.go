@@ -2,45 +2,11 @@ package jobs
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/sark/sark/domain"
 	"github.com/sark/sark/store"
 )
-
-// wholeText is the attachment that holds a message too long for the prompt.
-const wholeText = "whole-message.txt"
-
-// fetch is the part of draining that calls out: it puts the turn's files in the box. The rest of
-// draining is domain.Thread.Drain, which runs inside the transaction that reaches it.
-func (s *Service) fetch(ctx context.Context, _ *job, t *domain.Thread) (record, error) {
-	messages, _, err := s.turnInput(ctx, t)
-	if err != nil {
-		return nil, databaseFault(err)
-	}
-	var revised []domain.Message
-	for _, m := range messages {
-		if _, long := domain.Cut(m.Text, domain.MaxPromptChars); !long {
-			continue
-		}
-		path, err := s.Backend().WriteFile(ctx, t.Box.ID, fmt.Sprintf("%d/%s", m.Seq, wholeText), []byte(m.Text))
-		if err != nil {
-			return nil, err
-		}
-		m.Attachments = slices.DeleteFunc(m.Attachments, func(a domain.Attachment) bool { return a.Source == "" })
-		m.Attachments = append(m.Attachments, domain.Attachment{Name: wholeText, Path: path})
-		revised = append(revised, m)
-	}
-	return func(c *change) error {
-		if c.t.Fetched(t.Turn.Number) {
-			for _, m := range revised {
-				c.t.Revise(m)
-			}
-		}
-		return nil
-	}, nil
-}
 
 // turnInput returns the unfinished turn's messages, and what else people have said that the agent has
 // not seen.

@@ -36,6 +36,9 @@ func (s *Service) Post(ctx context.Context, p Post) (Accepted, error) {
 	if err := errors.Join(domain.CheckThreadID(p.ThreadID), s.checkEffort(ctx, p.Effort)); err != nil {
 		return accepted, err
 	}
+	if p.Slack != nil && s.Chat == nil {
+		return accepted, domain.Errorf(domain.Invalid, "Slack is not set up: SLACK_BOT_TOKEN is missing.")
+	}
 	p.Message.Sender = cleanPerson(p.Message.Sender)
 	lock := func(ctx context.Context, tx *store.Tx) (*domain.Thread, error) {
 		return tx.LockOrCreate(ctx, p.ThreadID, domain.NewState(time.Now()))
@@ -52,19 +55,6 @@ func (s *Service) Post(ctx context.Context, p Post) (Accepted, error) {
 	})
 	accepted.Thread = t
 	return accepted, err
-}
-
-// Overhear stores something that was said in an existing thread, as context for its next turn.
-func (s *Service) Overhear(ctx context.Context, threadID string, m domain.Message) error {
-	_, err := s.update(ctx, byID(threadID), func(c *change) error {
-		_, duplicate, err := c.earlier(m.Key)
-		if err == nil && !duplicate {
-			m.Kind = domain.ContextMessage
-			c.t.Add(m, c.now)
-		}
-		return err
-	})
-	return err
 }
 
 // earlier finds the message that came in with this key, if any did.

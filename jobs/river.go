@@ -25,6 +25,8 @@ const (
 	bootQueue      = "boot"
 	watchQueue     = "watch"
 	interruptQueue = "interrupt"
+	deliverQueue   = "deliver"
+	statusQueue    = "status"
 )
 
 var (
@@ -35,6 +37,8 @@ var (
 	watchdogJob  = kind{"watchdog-poll", watchQueue, domain.StepLane}
 	archiveJob   = kind{"idle-archive", watchQueue, domain.StepLane}
 	interruptJob = kind{"interrupt", interruptQueue, domain.InterruptLane}
+	deliverJob   = kind{"deliver", deliverQueue, domain.DeliverLane}
+	statusJob    = kind{"deliver-status", statusQueue, domain.StatusLane}
 )
 
 var queueWorkers = map[string]int{stepQueue: 1000, bootQueue: 500, watchQueue: 1000, interruptQueue: 200}
@@ -76,6 +80,8 @@ func init() {
 		domain.DoBeginArchive: {kind: archiveJob},
 		domain.DoArchive:      {kind: archiveJob, call: (*Service).archive},
 		domain.DoInterrupt:    {kind: interruptJob, call: (*Service).interrupt, finishes: true},
+		domain.DoDeliver:      {kind: deliverJob, call: (*Service).deliver, finishes: true},
+		domain.DoShowStatus:   {kind: statusJob, call: (*Service).showStatus, finishes: true},
 	}
 }
 
@@ -135,6 +141,9 @@ func (s *Service) makeRiverClients() (err error) {
 	queues := map[string]river.QueueConfig{}
 	for name, n := range queueWorkers {
 		queues[name] = river.QueueConfig{MaxWorkers: n}
+	}
+	if s.Chat != nil {
+		queues[deliverQueue], queues[statusQueue] = river.QueueConfig{MaxWorkers: 1000}, river.QueueConfig{MaxWorkers: 100}
 	}
 	s.river, err = river.NewClient(driver, &river.Config{
 		ID: s.replica.id, Logger: logger, Workers: workers, Queues: queues,

@@ -8,6 +8,7 @@ import (
 
 	"github.com/riverqueue/river/rivertype"
 
+	"github.com/sark/sark/domain"
 	"github.com/sark/sark/store"
 )
 
@@ -78,6 +79,7 @@ func (s *Service) replaceJob(ctx context.Context, row store.OverdueJob) error {
 			if lane := &c.t.Lanes[i]; lane.Job == row.JobID {
 				s.Logger.InfoContext(ctx, "taking over a job", "thread", c.t.ID, "job", row.JobID, "replica", row.Replica, "state", row.State)
 				lane.Job = 0
+				c.t.Doubt(domain.LaneID(i), c.now)
 				c.t.Hint() // One that the old job held in memory has gone with it.
 			}
 		}

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -32,7 +33,7 @@ func (s *Service) asAgent(ctx context.Context, claims domain.Claims, apply recor
 		if !c.t.Honours(claims) {
 			return domain.ErrTokenRetired
 		}
-		if err := c.t.SpendToolCall(s.Policy, c.now); err != nil {
+		if err := cmp.Or(c.t.CanSpeak(), c.t.SpendToolCall(s.Policy, c.now)); err != nil {
 			return err
 		}
 		if refusal = apply(c); domain.CodeOf(refusal) == domain.Internal {

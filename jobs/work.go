@@ -59,6 +59,9 @@ func (s *Service) work(ctx context.Context, kind kind, row *river.Job[args]) err
 	defer s.untrack(ctx, j)
 
 	var result record
+	if !j.first {
+		result = func(c *change) error { c.t.Doubt(kind.lane, c.now); return nil }
+	}
 	for {
 		j.aborted = ctx.Err() != nil
 		t, err := j.commit(ctx, key, result)

@@ -19,7 +19,6 @@ var errorCodes = []struct {
 	message string
 	names   string
 }{
-	{domain.TooMany, "Slack is limiting sark's calls.", "ratelimited rate_limited"},
 	{domain.Unavailable, "Slack is unavailable.", "service_unavailable request_timeout team_added_to_org org_login_required external_channel_migrating"},
 	{domain.Unsure, "Slack had an internal error.", "internal_error fatal_error"},
 	{domain.Conflict, "Slack has that already.", "already_reacted no_reaction"},
@@ -34,7 +33,7 @@ var errorCodes = []struct {
 }
 
 // classify gives an error from slack-go its domain code. Beyond the codes that any call can have:
-//   - TooMany: a rate limit; the call had no effect.
+//   - Unavailable with a RetryAfter: a rate limit.
 //   - Permanent: the destination is closed. Unauthorized: the token cannot do this anywhere.
 //   - Invalid: Slack will not take this content. NotFound: what the call names is gone. Conflict: it was done before.
 func classify(err error) error {
@@ -45,7 +44,7 @@ func classify(err error) error {
 		return err
 	}
 	if limited, ok := errors.AsType[*slackgo.RateLimitedError](err); ok {
-		return domain.Classify(named("ratelimited", err)).After(max(limited.RetryAfter, time.Second))
+		return rateLimited(max(limited.RetryAfter, time.Second)).Because(err)
 	}
 	if refusal, ok := errors.AsType[slackgo.SlackErrorResponse](err); ok {
 		return named(refusal.Err, err)
@@ -65,7 +64,14 @@ func classify(err error) error {
 	return domain.Errorf(domain.Unsure, "Slack did not answer.").Because(err)
 }
 
+func rateLimited(wait time.Duration) *domain.Error {
+	return domain.Errorf(domain.Unavailable, "Slack is limiting sark's calls.").After(wait)
+}
+
 func named(name string, cause error) error {
+	if name == "ratelimited" || name == "rate_limited" {
+		return rateLimited(time.Second).Because(cause)
+	}
 	if strings.HasPrefix(name, "restricted_action") {
 		name = "restricted_action"
 	}

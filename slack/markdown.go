@@ -34,6 +34,9 @@ var (
 // compose divides a post into the Markdown of its messages. If it is too long for that, there is one
 // message with its start, and the whole must be attached.
 func compose(markdown string) (parts []string, attach bool) {
+	if strings.TrimSpace(markdown) == "" {
+		return nil, false
+	}
 	if weigh(markdown) <= maxParts*partLimit {
 		if parts = split(markdown, partLimit); len(parts) <= maxParts {
 			return parts, false

@@ -23,12 +23,12 @@ type message struct {
 		Team string `json:"team_id"`
 	} `json:"bot_profile,omitzero"`
 	Edited      *struct{}    `json:"edited,omitempty"`
-	LatestReply string       `json:"latest_reply,omitempty"`
 	Text        string       `json:"text,omitempty"`
 	Blocks      []any        `json:"blocks,omitempty"`
 	Attachments []attachment `json:"attachments,omitempty"`
 	Files       []file       `json:"files,omitempty"`
 	Metadata    struct {
+		Type    string `json:"event_type"`
 		Payload struct {
 			Key string `json:"key"`
 		} `json:"event_payload"`

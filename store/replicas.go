@@ -79,4 +79,7 @@ func (s *Store) Notify(ctx context.Context, signals, queues []string) error {
 }
 
 // DropConnections discards the pool's connections, after the server was found to have restarted.
-func (s *Store) DropConnections() { s.pool.Reset() }
+func (s *Store) DropConnections() {
+	s.pool.Reset()
+	s.express.Reset()
+}

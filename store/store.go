@@ -34,6 +34,8 @@ var sessionSettings = map[string]string{
 type Store struct {
 	Reader
 	pool *pgxpool.Pool
+	// express is for Slack's events, whose acknowledgement must not queue behind the work that they cause.
+	express *pgxpool.Pool
 }
 
 // A Reader has the queries that take no lock. They work inside a Tx too.
@@ -67,11 +69,21 @@ func Open(ctx context.Context, url string) (*Store, error) {
 		pool.Close()
 		return nil, fmt.Errorf("reach the database: %w", err)
 	}
-	return &Store{Reader: Reader{db.New(pool)}, pool: pool}, nil
+	config = config.Copy()
+	config.MaxConns, config.MinConns, config.MaxConnIdleTime = 2, 0, config.MaxConnLifetime
+	express, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		pool.Close()
+		return nil, err
+	}
+	return &Store{Reader: Reader{db.New(pool)}, pool: pool, express: express}, nil
 }
 
 // Close waits for queries to end, and disconnects.
-func (s *Store) Close() { s.pool.Close() }
+func (s *Store) Close() {
+	s.pool.Close()
+	s.express.Close()
+}
 
 // Pool is for River, which runs its own SQL.
 func (s *Store) Pool() *pgxpool.Pool { return s.pool }

@@ -1,0 +1,102 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sark/sark/domain"
+	"github.com/sark/sark/store"
+)
+
+// A Heard is a message from Slack that the agent may see.
+type Heard struct {
+	Place   domain.Place
+	Message domain.Message
+	// Asks is set if an allowed person addressed the bot, and MayAsk if they addressed nobody.
+	Asks, MayAsk bool
+}
+
+var errOvertaken = errors.New("a stop overtook the message")
+
+// Hear stores a Slack message, once, as a request or as context, and finishes its event in the same
+// transaction. Only a message that Asks makes a thread.
+func (s *Service) Hear(ctx context.Context, e *Event, h Heard) error {
+	id, m := h.Place.ThreadID(), h.Message
+	lock := byID(id)
+	if h.Asks {
+		lock = func(ctx context.Context, tx *store.Tx) (*domain.Thread, error) {
+			return tx.LockOrCreate(ctx, id, domain.NewState(time.Now()))
+		}
+	}
+	_, err := s.update(ctx, lock, func(c *change) error {
+		overtaken, err := c.tx.FinishEvent(c.ctx, e.ID)
+		if err != nil {
+			return err
+		}
+		m.Key = askKey(m.SlackTS)
+		if _, repeat, err := c.earlier(m.Key); err != nil || repeat {
+			return err
+		}
+		switch {
+		case !h.Asks && (!h.MayAsk || !c.t.OneToOne(m)):
+			return c.overhear(m)
+		case overtaken:
+			return errOvertaken
+		}
+		if err := c.t.AnswerAt(&h.Place, false); err != nil {
+			return err
+		}
+		if _, err = c.t.Accept(m, "", c.now); errors.Is(err, domain.ErrQueueFull) {
+			c.t.Notify(domain.ErrQueueFull.Message, c.now)
+			return nil
+		}
+		return err
+	})
+	switch {
+	case err == nil:
+		e.Payload = nil
+	case errors.Is(err, errOvertaken), errors.Is(err, ErrNoThread):
+		return nil
+	}
+	return err
+}
+
+// Context has keys of its own, since an edit can turn it into a request.
+func askKey(ts string) string     { return "slack ask " + ts }
+func contextKey(ts string) string { return "slack context " + ts }
+
+func (c *change) overhear(m domain.Message) error {
+	m.Key = contextKey(m.SlackTS)
+	_, repeat, err := c.earlier(m.Key)
+	if err == nil && !repeat {
+		c.t.Overhear(m, c.now)
+	}
+	return err
+}
+
+// Halt is Stop for a stop that came from Slack, which also overtakes the earlier messages in a queue of events.
+func (s *Service) Halt(ctx context.Context, e *Event, queue, id string, turn int) (stopped bool, err error) {
+	overtook, err := s.Store.OvertakeEvents(ctx, *e, queue)
+	if err != nil {
+		return false, err
+	}
+	if stopped, err = s.Stop(ctx, id, turn); errors.Is(err, ErrNoThread) {
+		err = nil
+	}
+	return stopped || overtook, err
+}
+
+// Locate says where a Slack message is, as far as our own rows know: the root of one of our posts, or
+// else the queue of an event with one of these keys.
+func (s *Service) Locate(ctx context.Context, channel, ts string, keys ...string) (root, queue string, err error) {
+	if root, err = s.Store.PostRoot(ctx, channel, ts); root == "" && err == nil {
+		queue, err = s.Store.EventQueue(ctx, keys...)
+	}
+	return root, queue, err
+}
+
+// LastHeard is when Slack's newest event came, or the zero time.
+func (s *Service) LastHeard(ctx context.Context) (time.Time, error) {
+	return s.Store.LastEventTime(ctx)
+}

@@ -1,0 +1,206 @@
+package slack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	slackgo "github.com/slack-go/slack"
+
+	"github.com/sark/sark/domain"
+	"github.com/sark/sark/jobs"
+)
+
+const (
+	// controlLife is how long a control is still wanted. It covers Slack's own retries.
+	controlLife = 10 * time.Minute
+	// lateness is more than our clock and Slack's differ by, and less than Slack waits before a late retry.
+	lateness = 30 * time.Second
+	// maxDMThreads is how many of a DM's newest threads a stop outside them reaches.
+	maxDMThreads = 50
+)
+
+var errOldButton = domain.Errorf(domain.Conflict, "That button belongs to a turn that is over.")
+
+// control deals with a click or a reaction. Neither ever makes a thread, except by forking one.
+func (d *Door) control(ctx context.Context, r *request) error {
+	if time.Since(timeOf(r.event.TS)) > controlLife && time.Since(r.event.ReceivedAt) > controlLife {
+		return nil
+	}
+	actor, err := d.client.actor(ctx, r.User)
+	if passing(err) {
+		return err
+	}
+	if err != nil || !d.config.Allowlist.Allows(actor, r.Channel) {
+		if r.Item == "" {
+			d.tell(ctx, r, refusal)
+		}
+		return err
+	}
+	if r.Item != "" {
+		if r.place.ThreadTS, err = d.locate(ctx, r); err != nil {
+			return err
+		}
+	}
+	t, err := d.jobs.Thread(ctx, r.place.ThreadID())
+	switch unknown := errors.Is(err, jobs.ErrNoThread); {
+	case unknown && r.Item != "" && r.Control == controlStop:
+		_, err = d.stop(ctx, r, nil) // Its first message may still be in the inbox.
+	case unknown && r.Item != "":
+		return nil
+	case unknown, err == nil && r.Item == "" && t.Key != r.Target.Thread:
+		err = errOldButton
+	case err == nil:
+		err = d.act(ctx, r, t, actor.Person)
+	}
+	if err != nil && !passing(err) && domain.CodeOf(err) != domain.Internal {
+		d.tell(ctx, r, domain.Classify(err).Message)
+		return nil
+	}
+	return err
+}
+
+// locate finds the thread of the message that a reaction is on. Slack is asked only if we never saw it.
+func (d *Door) locate(ctx context.Context, r *request) (string, error) {
+	root, queue, err := d.jobs.Locate(ctx, r.Channel, r.Item, messageKey(r.Channel, r.Item, true), messageKey(r.Channel, r.Item, false))
+	if root = cmp.Or(root, rootOf(queue)); root != "" || err != nil {
+		return root, err
+	}
+	place := r.place
+	place.ThreadTS = r.Item
+	if _, err := d.jobs.Thread(ctx, place.ThreadID()); err == nil {
+		return r.Item, nil
+	}
+	var reply struct {
+		Messages []message `json:"messages"`
+	}
+	err = d.client.read(ctx, "conversations.replies", url.Values{"channel": {r.Channel}, "ts": {r.Item}, "limit": {"1"}}, &reply)
+	if len(reply.Messages) == 0 {
+		return r.Item, err
+	}
+	return reply.Messages[0].root(), nil
+}
+
+func (d *Door) act(ctx context.Context, r *request, t *domain.Thread, by domain.Person) error {
+	switch r.Control {
+	case controlStop:
+		stopped, err := d.stop(ctx, r, t)
+		if err == nil && !stopped && r.Item == "" {
+			return errOldButton
+		}
+		return err
+	case controlWatch:
+		link, err := d.jobs.Watch(ctx, t.ID)
+		if err != nil {
+			return err
+		}
+		text := "<" + escaper.Replace(link) + "|Open the sandbox's desktop>. Whoever has this link can control it."
+		return d.whisper(ctx, r, content{"The sandbox's desktop", []slackgo.Block{section(text, nil)}})
+	case controlEffort, controlRerun:
+		if r.Control == controlEffort && r.Target.Effort == "" {
+			return d.offerEfforts(ctx, r, t)
+		}
+		if t.Turn.OpenedAt.After(r.event.ReceivedAt) && r.Item != "" {
+			return nil // The turn that it asked for has begun.
+		}
+		_, err := d.jobs.Rerun(ctx, t.ID, cmp.Or(r.Target.Turn, t.Turn.Number), r.Target.Effort, by)
+		return err
+	case controlFork:
+		return d.fork(ctx, r, t, by)
+	case controlArchive:
+		if r.predates(t) {
+			return nil
+		}
+		_, active, err := d.jobs.Archive(ctx, t.ID)
+		if err == nil && active {
+			d.tell(ctx, r, "Archiving the sandbox. The next message resumes it.")
+		} else if err == nil {
+			d.tell(ctx, r, "The sandbox is not running.")
+		}
+		return err
+	}
+	return nil
+}
+
+// predates reports whether the request was made well before the thread's turn began, and so was not about it.
+func (r *request) predates(t *domain.Thread) bool {
+	return t.Turn.OpenedAt.After(timeOf(r.event.TS).Add(lateness))
+}
+
+// stop stops t, which is nil if there is no such thread yet.
+func (d *Door) stop(ctx context.Context, r *request, t *domain.Thread) (stopped bool, err error) {
+	turn := r.Target.Turn
+	if t != nil && (r.predates(t) || turn != 0 && (turn != t.Turn.Number || t.Run == nil)) {
+		return false, nil
+	}
+	return d.jobs.Halt(ctx, r.event, queue(r.Channel, r.place.ThreadTS), r.place.ThreadID(), turn)
+}
+
+// stopWord obeys a typed stop. Outside any thread in a DM, it can only mean the DM's threads.
+func (d *Door) stopWord(ctx context.Context, r *request) error {
+	t, err := d.jobs.Thread(ctx, r.place.ThreadID())
+	if err != nil && !errors.Is(err, jobs.ErrNoThread) {
+		return err
+	}
+	stopped, err := d.stop(ctx, r, t)
+	if m := r.Message; err == nil && isDM(r.Channel) && m.root() == m.TS {
+		var threads []*domain.Thread
+		threads, err = d.jobs.Threads(ctx, jobs.ThreadFilter{Prefix: domain.Place{Team: r.place.Team, Channel: r.Channel}.ThreadID(), Limit: maxDMThreads})
+		for _, t := range threads {
+			if t.Run != nil && !r.predates(t) {
+				was, failure := d.jobs.Stop(ctx, t.ID, t.Turn.Number)
+				stopped, err = stopped || was, errors.Join(err, failure)
+			}
+		}
+	}
+	if err == nil && !stopped && r.Addressed {
+		d.tell(ctx, r, "Nothing is running here. To stop a turn, say so in its thread.")
+	}
+	return err
+}
+
+func (d *Door) offerEfforts(ctx context.Context, r *request, t *domain.Thread) error {
+	efforts := d.jobs.Backend().Efforts(ctx)
+	switch {
+	case len(efforts) == 0:
+		return domain.Errorf(domain.Conflict, "This agent and model have no effort setting.")
+	case t.Turn.Number == 0:
+		return domain.Errorf(domain.Conflict, "This thread has no turn to re-run.")
+	}
+	const text = "Re-run the last turn with this effort:"
+	menu := effortMenu(efforts, target{Root: r.place.ThreadTS, Thread: t.Key, Turn: t.Turn.Number})
+	return d.whisper(ctx, r, content{text, []slackgo.Block{section(text, slackgo.NewAccessory(menu))}})
+}
+
+// fork opens the new Slack thread first, since its ts is part of the fork's id. A repeat finds that post.
+func (d *Door) fork(ctx context.Context, r *request, t *domain.Thread, by domain.Person) error {
+	if err := t.CanFork(); err != nil {
+		return err
+	}
+	place, doubtAt := *t.Slack, time.Time{}
+	if place.ThreadTS = ""; r.event.Attempts > 1 {
+		doubtAt = time.Now()
+	}
+	post := domain.Post{
+		Text: fmt.Sprintf("<@%s> forked [this thread](%s). Reply here to carry on with a copy of its sandbox.",
+			by.ID, permalink(r.self, r.Channel, r.place.ThreadTS, r.place.ThreadTS)),
+		Key: domain.Digest(r.event.Key + r.event.TS), Since: r.event.ReceivedAt,
+	}
+	ts, _, err := d.jobs.PostOnce(ctx, place, post, doubtAt, ctx.Err)
+	if err != nil {
+		return err
+	}
+	place.Team, place.ThreadTS = r.place.Team, ts
+	if _, err := d.jobs.Fork(ctx, jobs.Fork{ParentID: t.ID, ID: place.ThreadID(), Slack: &place, By: by}); err != nil {
+		return err
+	}
+	d.tell(ctx, r, fmt.Sprintf("Forked to [a new thread](%s).", permalink(r.self, r.Channel, ts, ts)))
+	return nil
+}
+
+func section(mrkdwn string, accessory *slackgo.Accessory) slackgo.Block {
+	return slackgo.NewSectionBlock(slackgo.NewTextBlockObject(slackgo.MarkdownType, mrkdwn, false, true), nil, accessory)
+}
