@@ -87,13 +87,22 @@ func (s *Service) Halt(ctx context.Context, e *Event, queue, id string, turn int
 	return stopped || overtook, err
 }
 
-// Locate says where a Slack message is, as far as our own rows know: the root of one of our posts, or
-// else the queue of an event with one of these keys.
-func (s *Service) Locate(ctx context.Context, channel, ts string, keys ...string) (root, queue string, err error) {
-	if root, err = s.Store.PostRoot(ctx, channel, ts); root == "" && err == nil {
+// Locate says where a Slack message is, as far as our own rows know: the thread that posted it, or else
+// the queue of an event with one of these keys.
+func (s *Service) Locate(ctx context.Context, channel, ts string, keys ...string) (thread int64, queue string, err error) {
+	if thread, err = s.Store.PostThread(ctx, channel, ts); thread == 0 && err == nil {
 		queue, err = s.Store.EventQueue(ctx, keys...)
 	}
-	return root, queue, err
+	return thread, queue, err
+}
+
+// SlackThread returns a thread by its key, if it is still answered in this channel.
+func (s *Service) SlackThread(ctx context.Context, key int64, channel string) (*domain.Thread, error) {
+	t, err := s.Store.Thread(ctx, key)
+	if err == nil && (t.Deleted || t.Slack == nil || t.Slack.Channel != channel) {
+		return nil, ErrNoThread
+	}
+	return t, err
 }
 
 // LastHeard is when Slack's newest event came, or the zero time.

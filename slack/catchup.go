@@ -32,10 +32,13 @@ func (d *Door) catchUp(ctx context.Context, minGap time.Duration) error {
 		if now.Sub(t.ActiveAt) > liveFor {
 			break
 		}
+		if t.ID != t.Slack.ThreadID() {
+			continue // It is an API caller's, and takes nothing from Slack.
+		}
 		key := join(" ", "missed", t.Slack.Channel, t.Slack.ThreadTS, tsOf(now))
 		stored = append(stored, d.store(
 			jobs.Event{Key: key, Queue: key, Delay: time.Duration(max(i-catchUpBurst, 0)) * catchUpPace},
-			task{Channel: t.Slack.Channel, Target: target{Root: t.Slack.ThreadTS}, Missed: max(since, t.Talk.Since, tsOf(t.CreatedAt.Add(-lateness)))}))
+			task{Channel: t.Slack.Channel, Root: t.Slack.ThreadTS, Missed: max(since, t.Talk.Since, tsOf(t.CreatedAt.Add(-lateness)))}))
 	}
 	return errors.Join(err, waitAll(stored))
 }

@@ -27,7 +27,7 @@ var errOldButton = domain.Errorf(domain.Conflict, "That button belongs to a turn
 
 // control deals with a click or a reaction. Neither ever makes a thread, except by forking one.
 func (d *Door) control(ctx context.Context, r *request) error {
-	if time.Since(timeOf(r.event.TS)) > controlLife && time.Since(r.event.ReceivedAt) > controlLife {
+	if time.Since(r.madeAt()) > controlLife {
 		return nil
 	}
 	actor, err := d.client.actor(ctx, r.User)
@@ -40,21 +40,19 @@ func (d *Door) control(ctx context.Context, r *request) error {
 		}
 		return err
 	}
-	if r.Item != "" {
-		if r.place.ThreadTS, err = d.locate(ctx, r); err != nil {
-			return err
-		}
-	}
-	t, err := d.jobs.Thread(ctx, r.place.ThreadID())
+	t, err := d.locate(ctx, r)
 	switch unknown := errors.Is(err, jobs.ErrNoThread); {
-	case unknown && r.Item != "" && r.Control == controlStop:
-		_, err = d.stop(ctx, r, nil) // Its first message may still be in the inbox.
-	case unknown && r.Item != "":
-		return nil
-	case unknown, err == nil && r.Item == "" && t.Key != r.Target.Thread:
-		err = errOldButton
 	case err == nil:
+		r.place.ThreadTS = t.Slack.ThreadTS
 		err = d.act(ctx, r, t, actor.Person)
+	case unknown && r.Item == "":
+		err = errOldButton
+	case unknown && r.Control == controlStop:
+		_, err = d.stop(ctx, r, nil) // Its first message may still be in the inbox.
+	case unknown:
+		return nil
+	default:
+		return err
 	}
 	if err != nil && !passing(err) && domain.CodeOf(err) != domain.Internal {
 		d.tell(ctx, r, domain.Classify(err).Message)
@@ -63,25 +61,41 @@ func (d *Door) control(ctx context.Context, r *request) error {
 	return err
 }
 
-// locate finds the thread of the message that a reaction is on. Slack is asked only if we never saw it.
-func (d *Door) locate(ctx context.Context, r *request) (string, error) {
-	root, queue, err := d.jobs.Locate(ctx, r.Channel, r.Item, messageKey(r.Channel, r.Item, true), messageKey(r.Channel, r.Item, false))
-	if root = cmp.Or(root, rootOf(queue)); root != "" || err != nil {
-		return root, err
+// locate finds a control's thread. For a reaction, Slack is asked only if we never saw the message.
+func (d *Door) locate(ctx context.Context, r *request) (t *domain.Thread, err error) {
+	key, queue := r.Target.Thread, ""
+	if r.Item != "" {
+		key, queue, err = d.jobs.Locate(ctx, r.Channel, r.Item, messageKey(r.Channel, r.Item, true), messageKey(r.Channel, r.Item, false))
 	}
-	place := r.place
-	place.ThreadTS = r.Item
-	if _, err := d.jobs.Thread(ctx, place.ThreadID()); err == nil {
-		return r.Item, nil
+	switch {
+	case err != nil:
+		return nil, err
+	case key != 0 || r.Item == "":
+		return d.jobs.SlackThread(ctx, key, r.Channel)
+	}
+	r.place.ThreadTS = cmp.Or(rootOf(queue), r.Item)
+	if t, err = d.thread(ctx, r); queue != "" || !errors.Is(err, jobs.ErrNoThread) {
+		return t, err
 	}
 	var reply struct {
 		Messages []message `json:"messages"`
 	}
-	err = d.client.read(ctx, "conversations.replies", url.Values{"channel": {r.Channel}, "ts": {r.Item}, "limit": {"1"}}, &reply)
-	if len(reply.Messages) == 0 {
-		return r.Item, err
+	if err := d.client.read(ctx, "conversations.replies", url.Values{"channel": {r.Channel}, "ts": {r.Item}, "limit": {"1"}}, &reply); err != nil {
+		return nil, err
 	}
-	return reply.Messages[0].root(), nil
+	if len(reply.Messages) > 0 {
+		r.place.ThreadTS = reply.Messages[0].root()
+	}
+	return d.thread(ctx, r)
+}
+
+// thread returns the one that serves the request's place.
+func (d *Door) thread(ctx context.Context, r *request) (*domain.Thread, error) {
+	t, err := d.jobs.Thread(ctx, r.place.ThreadID())
+	if err == nil && t.Slack == nil { // An API caller has taken the id.
+		return nil, jobs.ErrNoThread
+	}
+	return t, err
 }
 
 func (d *Door) act(ctx context.Context, r *request, t *domain.Thread, by domain.Person) error {
@@ -125,23 +139,33 @@ func (d *Door) act(ctx context.Context, r *request, t *domain.Thread, by domain.
 	return nil
 }
 
+// madeAt is when the person acted, which for a retried event is long before it came.
+func (r *request) madeAt() time.Time {
+	if r.event.TS == "" {
+		return r.event.ReceivedAt
+	}
+	return timeOf(r.event.TS)
+}
+
 // predates reports whether the request was made well before the thread's turn began, and so was not about it.
 func (r *request) predates(t *domain.Thread) bool {
-	return t.Turn.OpenedAt.After(timeOf(r.event.TS).Add(lateness))
+	return t.Turn.OpenedAt.After(r.madeAt().Add(lateness))
 }
 
 // stop stops t, which is nil if there is no such thread yet.
 func (d *Door) stop(ctx context.Context, r *request, t *domain.Thread) (stopped bool, err error) {
-	turn := r.Target.Turn
-	if t != nil && (r.predates(t) || turn != 0 && (turn != t.Turn.Number || t.Run == nil)) {
-		return false, nil
+	id, turn := r.place.ThreadID(), r.Target.Turn
+	if t != nil {
+		if id = t.ID; r.predates(t) || turn != 0 && (turn != t.Turn.Number || t.Run == nil) {
+			return false, nil
+		}
 	}
-	return d.jobs.Halt(ctx, r.event, queue(r.Channel, r.place.ThreadTS), r.place.ThreadID(), turn)
+	return d.jobs.Halt(ctx, r.event, queue(r.Channel, r.place.ThreadTS), id, turn)
 }
 
 // stopWord obeys a typed stop. Outside any thread in a DM, it can only mean the DM's threads.
 func (d *Door) stopWord(ctx context.Context, r *request) error {
-	t, err := d.jobs.Thread(ctx, r.place.ThreadID())
+	t, err := d.thread(ctx, r)
 	if err != nil && !errors.Is(err, jobs.ErrNoThread) {
 		return err
 	}
@@ -171,7 +195,7 @@ func (d *Door) offerEfforts(ctx context.Context, r *request, t *domain.Thread) e
 		return domain.Errorf(domain.Conflict, "This thread has no turn to re-run.")
 	}
 	const text = "Re-run the last turn with this effort:"
-	menu := effortMenu(efforts, target{Root: r.place.ThreadTS, Thread: t.Key, Turn: t.Turn.Number})
+	menu := effortMenu(efforts, target{Thread: t.Key, Turn: t.Turn.Number})
 	return d.whisper(ctx, r, content{text, []slackgo.Block{section(text, slackgo.NewAccessory(menu))}})
 }
 

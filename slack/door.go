@@ -64,7 +64,7 @@ func (d *Door) handle(ctx context.Context, e *jobs.Event) (err error) {
 		// Even a refused token may be mended, and the event is then still wanted.
 		return domain.Errorf(domain.Unavailable, "sark does not know who it is in Slack.").Because(err)
 	}
-	r.place = domain.Place{Team: r.self.TeamID, TeamName: r.self.Team, Channel: r.Channel, ThreadTS: r.Target.Root}
+	r.place = domain.Place{Team: r.self.TeamID, TeamName: r.self.Team, Channel: r.Channel, ThreadTS: r.Root}
 	switch {
 	case r.Missed != "":
 		return d.readMissed(ctx, r)
@@ -80,7 +80,7 @@ func (d *Door) hear(ctx context.Context, r *request) error {
 	m := r.Message
 	r.User, r.place.ThreadTS = m.User, m.root()
 	if !r.Addressed && r.Control == "" {
-		if _, err := d.jobs.Thread(ctx, r.place.ThreadID()); errors.Is(err, jobs.ErrNoThread) {
+		if _, err := d.thread(ctx, r); errors.Is(err, jobs.ErrNoThread) {
 			return nil
 		}
 	}

@@ -57,7 +57,8 @@ type task struct {
 	// Item is the message that a reaction is on.
 	Item string `json:"item,omitempty"`
 
-	// Missed is the ts after which Target's messages may have been missed.
+	// Missed is the ts after which messages may have been missed, in the thread that starts at Root.
+	Root   string `json:"root,omitempty"`
 	Missed string `json:"missed,omitempty"`
 }
 

@@ -29,25 +29,24 @@ var reactionControls = map[string]control{
 
 // A target is what a control acts on. Buttons carry it, so that an old one cannot reach a newer turn.
 type target struct {
-	Root   string `json:"root,omitempty"`
 	Thread int64  `json:"thread,omitempty"`
 	Turn   int    `json:"turn,omitempty"`
 	Effort string `json:"effort,omitempty"`
 }
 
 func (t target) String() string {
-	return fmt.Sprintf("%s %d %d %s", t.Root, t.Thread, t.Turn, t.Effort)
+	return fmt.Sprintf("%d %d %s", t.Thread, t.Turn, t.Effort)
 }
 
 func parseTarget(value string) (t target, ok bool) {
-	n, _ := fmt.Sscan(value, &t.Root, &t.Thread, &t.Turn, &t.Effort)
-	return t, n >= 3
+	n, _ := fmt.Sscan(value, &t.Thread, &t.Turn, &t.Effort)
+	return t, n >= 2
 }
 
 // renderStatus makes a turn's status message, with the buttons that suit its state.
-func renderStatus(place domain.Place, view *domain.StatusView) content {
+func renderStatus(view *domain.StatusView) content {
 	turn := view.Turn
-	on := target{Root: place.ThreadTS, Thread: view.Thread, Turn: turn.Number}
+	on := target{Thread: view.Thread, Turn: turn.Number}
 	emoji, headline := headline(turn)
 	details := []string{headline}
 	if elapsed := cmp.Or(turn.EndedAt, view.Now).Sub(turn.OpenedAt).Truncate(time.Second); elapsed > 0 {

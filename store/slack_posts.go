@@ -36,10 +36,10 @@ func (tx *Tx) ClearShown(ctx context.Context, thread, seq int64, part int) error
 	return tx.q.DeleteSlackPost(ctx, db.DeleteSlackPostParams{ThreadKey: thread, Seq: seq, Part: small(part)})
 }
 
-// PostRoot returns the ts of the Slack thread that has one of our posts, or "".
-func (r Reader) PostRoot(ctx context.Context, channel, ts string) (string, error) {
-	root, err := r.q.GetSlackPostRoot(ctx, db.GetSlackPostRootParams{Channel: channel, Ts: ts})
-	return root, orMissing(err, nil)
+// PostThread returns the key of the thread that made a Slack post, or 0.
+func (r Reader) PostThread(ctx context.Context, channel, ts string) (int64, error) {
+	key, err := r.q.GetSlackPostThread(ctx, db.GetSlackPostThreadParams{Channel: channel, Ts: ts})
+	return key, orMissing(err, nil)
 }
 
 // NextRevised returns the message whose change is the first in a span.

@@ -63,21 +63,21 @@ func (q *Queries) GetNextRevisedMessage(ctx context.Context, arg GetNextRevisedM
 	return i, err
 }
 
-const getSlackPostRoot = `-- name: GetSlackPostRoot :one
-SELECT (t.state -> 'slack' ->> 'threadTs')::text FROM slack_posts p JOIN threads t ON t.key = p.thread_key
+const getSlackPostThread = `-- name: GetSlackPostThread :one
+SELECT t.key FROM slack_posts p JOIN threads t ON t.key = p.thread_key
 WHERE p.ts = $1 AND t.state -> 'slack' ->> 'channel' = $2::text LIMIT 1
 `
 
-type GetSlackPostRootParams struct {
+type GetSlackPostThreadParams struct {
 	Ts      string
 	Channel string
 }
 
-func (q *Queries) GetSlackPostRoot(ctx context.Context, arg GetSlackPostRootParams) (string, error) {
-	row := q.db.QueryRow(ctx, getSlackPostRoot, arg.Ts, arg.Channel)
-	var column_1 string
-	err := row.Scan(&column_1)
-	return column_1, err
+func (q *Queries) GetSlackPostThread(ctx context.Context, arg GetSlackPostThreadParams) (int64, error) {
+	row := q.db.QueryRow(ctx, getSlackPostThread, arg.Ts, arg.Channel)
+	var key int64
+	err := row.Scan(&key)
+	return key, err
 }
 
 const listSlackPosts = `-- name: ListSlackPosts :many

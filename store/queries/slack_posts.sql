@@ -8,8 +8,8 @@ ON CONFLICT (thread_key, seq, part) DO UPDATE SET ts = excluded.ts, digest = exc
 -- name: DeleteSlackPost :exec
 DELETE FROM slack_posts WHERE thread_key = $1 AND seq = $2 AND part = $3;
 
--- name: GetSlackPostRoot :one
-SELECT (t.state -> 'slack' ->> 'threadTs')::text FROM slack_posts p JOIN threads t ON t.key = p.thread_key
+-- name: GetSlackPostThread :one
+SELECT t.key FROM slack_posts p JOIN threads t ON t.key = p.thread_key
 WHERE p.ts = @ts AND t.state -> 'slack' ->> 'channel' = @channel::text LIMIT 1;
 
 -- name: GetNextRevisedMessage :one
