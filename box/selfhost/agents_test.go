@@ -52,7 +52,7 @@ func lastRequest(t *testing.T, model *modeltest.Server) modeltest.Request {
 	return requests[len(requests)-1]
 }
 
-func TestAgentWritesPostsAndRemembers(t *testing.T) {
+func TestRealAgentWritesPostsAndRemembers(t *testing.T) {
 	eachAgent(t, turns{
 		"please-write": {{Text: "On it.", Shell: "echo ban''ana >fruit.txt"}, {Shell: "exit 3"}, posting("I wrote it."), {Text: "All done."}},
 		"please-read":  {{Shell: "cat fruit.txt"}},
@@ -86,7 +86,7 @@ func TestAgentWritesPostsAndRemembers(t *testing.T) {
 	})
 }
 
-func TestAgentGetsAnyPromptAsTyped(t *testing.T) {
+func TestRealAgentGetsAnyPromptAsTyped(t *testing.T) {
 	eachAgent(t, nil, func(t *testing.T, l *lab, model *modeltest.Server) {
 		l.config.Model = "my-own-model"
 		l.restart()
@@ -98,7 +98,7 @@ func TestAgentGetsAnyPromptAsTyped(t *testing.T) {
 	})
 }
 
-func TestAgentFailuresAreExplained(t *testing.T) {
+func TestRealAgentFailuresAreExplained(t *testing.T) {
 	eachAgent(t, turns{"please-fail": {{Status: http.StatusBadRequest, Text: "the teapot is empty"}}},
 		func(t *testing.T, l *lab, _ *modeltest.Server) {
 			id := l.newBox()
@@ -120,7 +120,7 @@ func TestAgentFailuresAreExplained(t *testing.T) {
 		})
 }
 
-func TestAgentWithoutItsSession(t *testing.T) {
+func TestRealAgentWithoutItsSession(t *testing.T) {
 	eachAgent(t, nil, func(t *testing.T, l *lab, model *modeltest.Server) {
 		id := l.newBox()
 		for name, spoil := range map[string]string{"garbled": `echo 'not JSON' >"$f"`, "unreadable": `chmod 0 "$f"`, "missing": `rm "$f"`} {
@@ -150,7 +150,7 @@ func (l *lab) asShell(do func()) {
 	l.restart()
 }
 
-func TestAgentResumesAfterAnInterrupt(t *testing.T) {
+func TestRealAgentResumesAfterAnInterrupt(t *testing.T) {
 	eachAgent(t, turns{"please-wait": {{Shell: "touch began; sleep 600"}}, "please-post": {posting("Back.")}},
 		func(t *testing.T, l *lab, model *modeltest.Server) {
 			id := l.newBox()
@@ -167,7 +167,7 @@ func TestAgentResumesAfterAnInterrupt(t *testing.T) {
 		})
 }
 
-func TestAgentCarriesOnThroughARestart(t *testing.T) {
+func TestRealAgentCarriesOnThroughARestart(t *testing.T) {
 	eachAgent(t, turns{"please-wait": {{Shell: "touch began; until test -e go; do sleep 0.01; done; touch went"}, posting("Still here.")}},
 		func(t *testing.T, l *lab, _ *modeltest.Server) {
 			id := l.newBox()
@@ -183,7 +183,7 @@ func TestAgentCarriesOnThroughARestart(t *testing.T) {
 		})
 }
 
-func TestModelKeyIsOutOfReachAndOnlyForTheTurn(t *testing.T) {
+func TestRealAgentNeverHoldsTheKey(t *testing.T) {
 	const callLater = `setsid sh -c 'until test -e go; do sleep 0.01; done
 		for route in v1/messages responses; do curl -s -d {} "$http_proxy/model/$route"; done >draft; mv draft reply; touch called' >/dev/null 2>&1 &`
 	eachAgent(t, turns{"please-look": {{Shell: "env; cat /proc/*/environ /proc/*/cmdline | tr '\\0' ' ' >seen; env >>seen; grep -rh . ~ /tmp /run >>seen"}, {Shell: callLater + " sleep 0.2"}}},

@@ -26,6 +26,9 @@ import (
 
 func TestMain(m *testing.M) {
 	agent.MainIfRunner()
+	if len(os.Args) == 3 && os.Args[1] == "serve" {
+		serveUntilKilled(os.Args[2])
+	}
 	os.Exit(m.Run())
 }
 

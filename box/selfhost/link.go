@@ -77,11 +77,15 @@ func (s *sandbox) converse(boot *boot, conn net.Conn) (wasRunner bool) {
 		if !lines.Scan() || json.Unmarshal(lines.Bytes(), &event) != nil {
 			return true
 		}
-		s.mu.Lock()
-		if run := s.journal.open(); s.boot == boot && run != nil && run.admits(event) {
-			s.record(event)
-		}
-		s.mu.Unlock()
+		s.hear(boot, event)
+	}
+}
+
+func (s *sandbox) hear(from *boot, event agent.Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if run := s.journal.open(); s.boot == from && run != nil && run.admits(event) {
+		s.record(event)
 	}
 }
 

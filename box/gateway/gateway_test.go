@@ -1,0 +1,116 @@
+package gateway_test
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sark/sark/box/gateway"
+)
+
+type fixedBox struct{ turn context.Context }
+
+func (fixedBox) Token() string                          { return "thread-token" }
+func (b fixedBox) Turn(context.Context) context.Context { return b.turn }
+
+func serve(t *testing.T, handler http.Handler) *httptest.Server {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server
+}
+
+func open(t *testing.T, config gateway.Config, turn context.Context) *httptest.Server {
+	config.Logger = slog.New(slog.DiscardHandler)
+	return serve(t, gateway.New(config, fixedBox{turn}))
+}
+
+func call(t *testing.T, method, url string) *http.Response {
+	req, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader("{}"))
+	require.NoError(t, err)
+	req.Header = http.Header{"Authorization": {"Bearer mine"}, "X-Api-Key": {"mine"}, "Anthropic-Beta": {"kept"}}
+	reply, err := new(http.Transport).RoundTrip(req)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = reply.Body.Close() })
+	return reply
+}
+
+func text(t *testing.T, reply *http.Response) string {
+	content, err := io.ReadAll(reply.Body)
+	require.NoError(t, err)
+	return string(content)
+}
+
+func echo(w http.ResponseWriter, r *http.Request) {
+	_, _ = io.WriteString(w, strings.Join([]string{
+		r.URL.RequestURI(), r.Header.Get("Authorization"), r.Header.Get("X-Api-Key"), r.Header.Get("Anthropic-Beta"),
+	}, "|"))
+}
+
+func anthropicAt(t *testing.T, upstream http.HandlerFunc) gateway.Config {
+	model, err := gateway.Anthropic(serve(t, upstream).URL+"/base/", "real-key")
+	require.NoError(t, err)
+	return gateway.Config{Model: model}
+}
+
+func TestKeyGoesOnInferenceRoutesOnly(t *testing.T) {
+	t.Parallel()
+	url := open(t, anthropicAt(t, echo), t.Context()).URL
+	require.Equal(t, "/base/v1/messages?beta=true||real-key|kept", text(t, call(t, "POST", url+"/model/v1/messages?beta=true")))
+	for _, route := range []string{"/v1/files", "/v1/messages/batches", "/v1/messages/../files", "/v1/messages/", "/responses", "/"} {
+		require.Equal(t, http.StatusNotFound, call(t, "POST", url+"/model"+route).StatusCode, route)
+	}
+	require.Equal(t, http.StatusNotFound, call(t, "GET", url+"/model/v1/messages").StatusCode)
+
+	model, err := gateway.OpenAI(serve(t, http.HandlerFunc(echo)).URL+"/v1", "real-key")
+	require.NoError(t, err)
+	url = open(t, gateway.Config{Model: model}, t.Context()).URL
+	require.Equal(t, "/v1/responses|Bearer real-key||kept", text(t, call(t, "POST", url+"/model/responses")))
+}
+
+func TestModelIsOutOfReachBetweenTurns(t *testing.T) {
+	t.Parallel()
+	config := anthropicAt(t, func(http.ResponseWriter, *http.Request) { t.Error("the call was passed on") })
+	require.Equal(t, http.StatusBadRequest, call(t, "POST", open(t, config, nil).URL+"/model/v1/messages").StatusCode)
+}
+
+func TestStreamFlowsAndEndsWithTheTurn(t *testing.T) {
+	t.Parallel()
+	turn, end := context.WithCancel(t.Context())
+	config := anthropicAt(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		_, _ = io.WriteString(w, "first\n")
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	})
+	stream := bufio.NewReader(call(t, "POST", open(t, config, turn).URL+"/model/v1/messages").Body)
+	line, _ := stream.ReadString('\n')
+	require.Equal(t, "first\n", line)
+	end()
+	_, err := stream.ReadByte()
+	require.ErrorIs(t, err, io.ErrUnexpectedEOF)
+}
+
+func TestOnlyARefusedKeyIsReworded(t *testing.T) {
+	t.Parallel()
+	for upstream, want := range map[int]int{401: 400, 403: 400, 429: 429, 529: 529} {
+		config := anthropicAt(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "upstream's words", upstream) })
+		reply := call(t, "POST", open(t, config, t.Context()).URL+"/model/v1/messages")
+		require.Equal(t, want, reply.StatusCode)
+		require.Equal(t, want == upstream, strings.Contains(text(t, reply), "upstream's words"))
+	}
+}
+
+func TestBaseURLIsChecked(t *testing.T) {
+	t.Parallel()
+	for _, url := range []string{"example.com", "ftp://example.com", "http://", "://"} {
+		_, err := gateway.Anthropic(url, "key")
+		require.ErrorContains(t, err, "ANTHROPIC_BASE_URL", url)
+	}
+}
