@@ -54,6 +54,15 @@ func (b *Box) HoldsSlot() bool {
 	return b.State == BoxStarting || b.State == BoxUp || b.State == BoxArchiving
 }
 
+// Condition is the state of the box itself, which a place in the line for a slot does not change.
+func (b *Box) Condition() BoxState {
+	resting := *b
+	if b.State == BoxQueued {
+		resting.rest()
+	}
+	return resting.State
+}
+
 func (t *Thread) needsBox() bool { return t.Run != nil || t.Origin.Copying }
 
 // Registered reports whether the box has a token that will outlast a turn.

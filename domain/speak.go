@@ -35,6 +35,7 @@ func (t *Thread) Say(text string, detail MessageDetail, now time.Time) (Message,
 	m := Message{Kind: AgentMessage, Text: text, MessageDetail: detail}
 	if t.handedOver() {
 		m.Turn = t.Turn.Number
+		t.Turn.Posts++
 		t.Run.LastSaid = Digest(said)
 	}
 	return t.Add(m, now), nil

@@ -47,6 +47,7 @@ type Turn struct {
 	// RunID is the backend's name for the run.
 	RunID     string    `json:"runId,omitempty"`
 	ToolCalls int       `json:"toolCalls,omitempty"`
+	Posts     int       `json:"posts,omitempty"`
 	OpenedAt  time.Time `json:"openedAt"`
 	StartedAt time.Time `json:"startedAt,omitzero"`
 	EndedAt   time.Time `json:"endedAt,omitzero"`

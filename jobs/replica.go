@@ -125,3 +125,13 @@ func (r *replica) count() int {
 	defer r.mu.RUnlock()
 	return len(r.others) + 1
 }
+
+// ClaimBoxHome records where this replica keeps boxes, and returns where the installation does. If the
+// two differ, the replica must not run.
+func (s *Service) ClaimBoxHome(ctx context.Context, home string) (string, error) {
+	others, err := s.Store.OtherReplicas(ctx, s.replica.id, deadAfter)
+	if err != nil {
+		return "", err
+	}
+	return s.Store.ClaimBoxHome(ctx, home, len(others) > 0)
+}

@@ -3,7 +3,9 @@
 -- One row, which tells this installation's boxes from any other's on the same account.
 CREATE TABLE installation (
     singleton boolean PRIMARY KEY DEFAULT true CHECK (singleton),
-    id        text NOT NULL DEFAULT replace(gen_random_uuid()::text, '-', '')
+    id        text NOT NULL DEFAULT replace(gen_random_uuid()::text, '-', ''),
+    -- Where the threads' boxes are: a sandbox service, or one data folder.
+    box_home  text NOT NULL DEFAULT ''
 );
 INSERT INTO installation DEFAULT VALUES;
 

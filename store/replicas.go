@@ -83,3 +83,9 @@ func (s *Store) DropConnections() {
 	s.pool.Reset()
 	s.express.Reset()
 }
+
+// ClaimBoxHome records where this installation keeps its boxes, unless that would part threads from
+// theirs. It returns the home that stands.
+func (s *Store) ClaimBoxHome(ctx context.Context, home string, othersAlive bool) (string, error) {
+	return s.q.ClaimBoxHome(ctx, db.ClaimBoxHomeParams{Home: home, OthersAlive: othersAlive})
+}

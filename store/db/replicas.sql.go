@@ -18,6 +18,26 @@ func (q *Queries) BeatReplica(ctx context.Context, id string) error {
 	return err
 }
 
+const claimBoxHome = `-- name: ClaimBoxHome :one
+UPDATE installation SET box_home = CASE
+    WHEN box_home = '' OR NOT $1::boolean AND NOT EXISTS (SELECT FROM threads WHERE box_id IS NOT NULL AND NOT deleted)
+    THEN $2::text ELSE box_home END
+RETURNING box_home
+`
+
+type ClaimBoxHomeParams struct {
+	OthersAlive bool
+	Home        string
+}
+
+// Moves the boxes' home, unless a thread has a box in the old one or a replica may be making one there.
+func (q *Queries) ClaimBoxHome(ctx context.Context, arg ClaimBoxHomeParams) (string, error) {
+	row := q.db.QueryRow(ctx, claimBoxHome, arg.OthersAlive, arg.Home)
+	var box_home string
+	err := row.Scan(&box_home)
+	return box_home, err
+}
+
 const deleteOldReplicas = `-- name: DeleteOldReplicas :exec
 DELETE FROM replicas WHERE seen_at < now() - interval '1 hour'
 `

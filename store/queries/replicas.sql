@@ -20,3 +20,10 @@ DELETE FROM replicas WHERE seen_at < now() - interval '1 hour';
 -- name: Notify :exec
 SELECT pg_notify(CASE WHEN n.river THEN current_schema() || '.river_insert' ELSE 'sark' END, n.payload)
 FROM (SELECT unnest(@river::boolean[]) AS river, unnest(@payloads::text[]) AS payload) n;
+
+-- name: ClaimBoxHome :one
+-- Moves the boxes' home, unless a thread has a box in the old one or a replica may be making one there.
+UPDATE installation SET box_home = CASE
+    WHEN box_home = '' OR NOT @others_alive::boolean AND NOT EXISTS (SELECT FROM threads WHERE box_id IS NOT NULL AND NOT deleted)
+    THEN @home::text ELSE box_home END
+RETURNING box_home;
