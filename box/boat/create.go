@@ -104,7 +104,8 @@ var errTemplateGone = domain.Errorf(domain.Permanent,
 
 // template returns the template's state, or why it cannot be copied.
 func (b *Backend) template(ctx context.Context) (state string, err error) {
-	name, usable := b.config.Template, false
+	name := b.config.Template
+	var usable bool
 	if sandboxID.MatchString(name) {
 		var s sandbox
 		s, err = b.get(ctx, name, ordinary)
