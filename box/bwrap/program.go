@@ -3,6 +3,7 @@ package bwrap
 import (
 	"cmp"
 	"debug/elf"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,6 +37,11 @@ func findProgram(provider agent.Provider, path string) (program, error) {
 	}
 	for _, candidate := range append([]string{path}, platformBuilds(provider, path)...) {
 		if candidate, err := filepath.EvalSymlinks(candidate); err == nil && isNative(candidate) {
+			if info, err := os.Stat(candidate); err == nil && os.Geteuid() == 0 && info.Mode()&0o005 != 0o005 {
+				return program{}, domain.Errorf(domain.Permanent,
+					"Sandboxes do not run as root, and may not run %s. sark's operator must open its package to all: chmod -R a+rX", provider.Program).
+					Because(&fs.PathError{Op: "exec", Path: candidate, Err: fs.ErrPermission})
+			}
 			// Codex finds its tools by their place in its package.
 			root := filepath.Dir(filepath.Dir(candidate))
 			if _, err := os.Stat(filepath.Join(root, "codex-package.json")); err == nil {

@@ -3,6 +3,7 @@ package selfhost_test
 import (
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -23,19 +24,25 @@ func posting(text string) modeltest.Reply {
 	return modeltest.Reply{Tool: domain.ToolPost, Args: map[string]any{"text": text}}
 }
 
+var cliProviders = []string{agent.ClaudeCode, agent.Codex}
+
+func withAgent(t *testing.T, provider string, model *modeltest.Server) func(*selfhost.Config) {
+	return func(c *selfhost.Config) {
+		c.Provider = provider
+		c.Engine = bwrap.Engine{Program: agenttest.Program(t, agent.Providers[provider].Program)}
+		c.AnthropicKey, c.AnthropicBaseURL = modeltest.Key, model.AnthropicURL
+		c.OpenAIKey, c.OpenAIBaseURL = modeltest.Key, model.OpenAIURL
+	}
+}
+
 // eachAgent runs a test with the real Claude Code, and with the real Codex, on a scripted model.
 func eachAgent(t *testing.T, script turns, test func(t *testing.T, l *lab, model *modeltest.Server)) {
 	t.Parallel()
-	for _, provider := range []string{agent.ClaudeCode, agent.Codex} {
+	for _, provider := range cliProviders {
 		t.Run(provider, func(t *testing.T) {
 			t.Parallel()
 			model := modeltest.New(t, modeltest.Turns(script))
-			test(t, newLab(t, func(c *selfhost.Config) {
-				c.Provider = provider
-				c.Engine = bwrap.Engine{Program: agenttest.Program(t, agent.Providers[provider].Program)}
-				c.AnthropicKey, c.AnthropicBaseURL = modeltest.Key, model.AnthropicURL
-				c.OpenAIKey, c.OpenAIBaseURL = modeltest.Key, model.OpenAIURL
-			}), model)
+			test(t, newLab(t, withAgent(t, provider, model)), model)
 		})
 	}
 }
@@ -181,6 +188,28 @@ func TestRealAgentCarriesOnThroughARestart(t *testing.T) {
 			require.Equal(t, box.Finished, progress.Status, progress.Error)
 			require.Len(t, l.mcp.Posts("Still here."), 1)
 		})
+}
+
+func TestRealAgentRepeatsAModelCallThatARestartCut(t *testing.T) {
+	t.Parallel()
+	for _, provider := range cliProviders {
+		var called atomic.Bool
+		model := modeltest.New(t, func(request modeltest.Request) modeltest.Reply {
+			if !called.Swap(true) {
+				return modeltest.Reply{Text: "Never sent.", Hold: make(chan struct{})}
+			}
+			return modeltest.Turns(turns{"hello": {posting("Hello.")}})(request)
+		})
+		l := newLab(t, withAgent(t, provider, model))
+		id := l.newBox()
+		run := l.start(id, "hello")
+		l.until(called.Load)
+		l.restart()
+		progress := l.await(id, run)
+		require.Equal(t, box.Finished, progress.Status, progress.Error)
+		require.Equal(t, "Done.", progress.Answer)
+		require.Len(t, l.mcp.Posts("Hello."), 1)
+	}
 }
 
 func TestRealAgentNeverHoldsTheKey(t *testing.T) {

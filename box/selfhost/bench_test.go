@@ -48,20 +48,45 @@ func BenchmarkFollowUp(b *testing.B) {
 	}
 }
 
-func BenchmarkFirstTurn(b *testing.B) {
-	for _, files := range []int{0, 20_000} {
-		b.Run(fmt.Sprint(files, "-files"), func(b *testing.B) {
-			l := newLab(b)
-			template, turn := l.newBox(), l.turner()
-			require.NoError(b, l.Archive(l.ctx, template))
-			for i := range files {
-				dir := l.hostPath(template, fmt.Sprintf("/work/%d/%d", i/1000, i/20))
-				require.NoError(b, os.MkdirAll(dir, 0o755))
-				require.NoError(b, os.WriteFile(fmt.Sprint(dir, "/", i), make([]byte, 5000), 0o644))
-			}
-			for b.Loop() {
-				turn(l.fork(template))
-			}
-		})
+func BenchmarkNewBox(b *testing.B) {
+	l := newLab(b)
+	turn := l.turner()
+	for b.Loop() {
+		turn(l.newBox())
+	}
+}
+
+// largeBox returns an archived box with 20,000 files of 5 KB in 1,000 folders.
+func (l *lab) largeBox() string {
+	id := l.newBox()
+	require.NoError(l.t, l.Archive(l.ctx, id))
+	for i := range 20_000 {
+		dir := l.hostPath(id, fmt.Sprintf("/work/%d/%d", i/1000, i/20))
+		require.NoError(l.t, os.MkdirAll(dir, 0o755))
+		require.NoError(l.t, os.WriteFile(fmt.Sprint(dir, "/", i), make([]byte, 5000), 0o644))
+	}
+	return id
+}
+
+func BenchmarkLargeFork(b *testing.B) {
+	l := newLab(b)
+	parent, turn := l.largeBox(), l.turner()
+	for b.Loop() {
+		turn(l.fork(parent))
+	}
+}
+
+func BenchmarkLargeTemplate(b *testing.B) {
+	l := newLab(b)
+	l.config.Template = l.largeBox()
+	l.restart()
+	turn := l.turner()
+	l.newBox()
+	for b.Loop() {
+		b.StopTimer()
+		l.until(l.hasSpare)
+		require.NoError(b, l.Archive(l.ctx, l.config.Template)) // Waits for the copy to be finished.
+		b.StartTimer()
+		turn(l.newBox())
 	}
 }

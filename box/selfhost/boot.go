@@ -56,6 +56,7 @@ func (b *Backend) build() string { return filepath.Base(b.runner) + " " + b.conf
 
 // start boots an archived box.
 func (s *sandbox) start(ctx context.Context) error {
+	s.dropSpare()
 	if err := s.prepareDisk(); err != nil {
 		return err
 	}

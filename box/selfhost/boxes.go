@@ -2,6 +2,7 @@ package selfhost
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -30,6 +31,9 @@ func (b *Backend) Create(ctx context.Context, spec box.Spec) (string, error) {
 	if err := s.create(ctx, spec); err != nil {
 		return "", classify(err)
 	}
+	if spec.From == "" && b.config.Template != "" {
+		b.background.Go(b.restock)
+	}
 	return s.ID, nil
 }
 
@@ -51,59 +55,19 @@ func (s *sandbox) create(ctx context.Context, spec box.Spec) error {
 }
 
 func (s *sandbox) build(ctx context.Context, spec box.Spec) error {
-	dir := s.b.path("scratch", rand.Text())
-	defer s.b.discard(dir)
-	if err := layOut(dir); err != nil {
-		return err
+	if cmp.Or(spec.From, s.b.config.Template) == s.ID {
+		return box.ErrGone // It would wait for itself.
 	}
-	var err error
-	if spec.From != "" {
-		err = s.copyFrom(ctx, spec.From, dir)
-	} else if template := s.b.config.Template; template != "" {
-		if err = s.copyFrom(ctx, template, dir); errors.Is(err, box.ErrGone) {
-			err = errNoTemplate
-		}
-	}
+	dir, err := s.b.draft(ctx, spec.From)
 	if err != nil {
 		return err
 	}
+	defer s.b.discard(dir)
 	content, _ := json.Marshal(savedSpec{Key: spec.Key, Env: spec.Env})
 	if err := saveFile(filepath.Join(dir, specFile), bytes.NewReader(content), 0o600, true); err != nil {
 		return err
 	}
 	return os.Rename(dir, s.Dir)
-}
-
-var (
-	errNoTemplate   = domain.Errorf(domain.Permanent, "The template is missing. sark's operator must set TEMPLATE_BOX_ID to an archived box's id.")
-	errSourceActive = domain.Errorf(domain.Unavailable, "The box to copy is running, and must be archived first.")
-)
-
-// copyFrom fills a new box's disk. It holds the source, so that nothing can resume it meanwhile.
-func (s *sandbox) copyFrom(ctx context.Context, id, dir string) error {
-	if id == s.ID {
-		return box.ErrGone
-	}
-	return s.b.with(ctx, id, func(source *sandbox) error {
-		if err := source.checkArchived(ctx); err != nil {
-			return err
-		}
-		uid, gid := s.b.config.Engine.Owner()
-		for _, kept := range keptDirs {
-			if err := copyTree(ctx, source.path(diskDir, kept), filepath.Join(dir, diskDir, kept), uid, gid); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-func (s *sandbox) checkArchived(ctx context.Context) error {
-	active, err := s.running(ctx)
-	if active {
-		return errSourceActive
-	}
-	return err
 }
 
 // Resume implements box.Backend.
@@ -160,6 +124,7 @@ func (s *sandbox) remove(ctx context.Context) error {
 		return err
 	}
 	s.unload()
+	s.dropSpare()
 	s.b.discard(dir)
 	return nil
 }

@@ -3,7 +3,6 @@ package selfhost
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 
 	"github.com/sark/sark/box"
@@ -35,10 +34,7 @@ func (b *Backend) Check(ctx context.Context) []domain.Finding {
 		findings = append(findings, finding("model key", "A key is set.", model.CheckKey()))
 	}
 	if b.config.Template != "" {
-		err := b.with(ctx, b.config.Template, func(s *sandbox) error { return s.checkArchived(ctx) })
-		if errors.Is(err, box.ErrGone) {
-			err = errNoTemplate
-		}
+		err := b.withTemplate(ctx, func(*sandbox) error { return nil })
 		findings = append(findings, finding("template", b.config.Template+" is archived, and can be copied.", err))
 	}
 	return findings

@@ -28,7 +28,7 @@ type copier struct {
 	fail     context.CancelCauseFunc
 	uid, gid int
 	chown    bool
-	// spare holds a token for each extra goroutine at work.
+	// spare holds a token for each extra goroutine. They outnumber the cores, as many only wait for subfolders.
 	spare chan struct{}
 
 	// linking is held while a file with several names is copied. linked has the first copy of each.
@@ -50,7 +50,7 @@ func copyTree(ctx context.Context, from, to string, uid, gid int) error {
 	}
 	c := &copier{
 		uid: uid, gid: gid, chown: uid != os.Geteuid() || gid != os.Getegid(),
-		spare: make(chan struct{}, min(runtime.GOMAXPROCS(0), 8)), linked: map[uint64]string{},
+		spare: make(chan struct{}, min(4*runtime.GOMAXPROCS(0), 32)), linked: map[uint64]string{},
 	}
 	c.ctx, c.fail = context.WithCancelCause(ctx)
 	defer c.fail(nil)

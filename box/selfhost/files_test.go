@@ -110,6 +110,11 @@ func (l *lab) requireNoScratch() {
 	require.Empty(l.t, entries)
 }
 
+func (l *lab) hasSpare() bool {
+	entries, _ := os.ReadDir(filepath.Join(l.config.DataDir, "scratch"))
+	return len(entries) > 0
+}
+
 func TestTemplate(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
@@ -133,7 +138,15 @@ func TestTemplate(t *testing.T) {
 	require.Equal(t, "prepared", l.sh(l.newBox(), "cat file; echo changed >file"))
 	require.Equal(t, "prepared", l.sh(l.newBox(), "cat file"))
 
+	// No copy that was made ahead of need outlasts a change to the template.
+	l.until(l.hasSpare)
+	l.cycle(template)
+	l.sh(template, "echo newer >file")
+	require.NoError(t, l.Archive(l.ctx, template))
+	require.Equal(t, "newer", l.sh(l.newBox(), "cat file"))
+
 	require.NoError(t, l.Delete(l.ctx, template))
+	l.requireNoScratch()
 	require.False(t, templateIsOK())
 	err := create()
 	require.Equal(t, domain.Permanent, domain.CodeOf(err))

@@ -34,10 +34,11 @@ func installRunner(dir string) (string, error) {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}
-	if _, err := os.Stat(path); err == nil {
+	// A power cut can leave the copy short.
+	if saved, err := os.Stat(path); err == nil && saved.Size() == info.Size() {
 		return path, nil
 	}
-	return path, saveFile(path, self, 0o555, true)
+	return path, saveFile(path, self, 0o555, false)
 }
 
 // saveFile replaces a file in one step. If it is durable, a power cut cannot leave it empty.

@@ -32,10 +32,12 @@ type sandbox struct {
 	b *Backend
 	Place
 
-	// busy is held through each call that starts, stops, copies or instructs the box. It guards these two.
+	// busy is held through each call that starts, stops, copies or instructs the box. It guards these three.
 	busy   chan struct{}
 	loaded bool
 	spec   savedSpec
+	// spare is a ready copy of the template, or "".
+	spare string
 
 	// mu is held only briefly, so that polls and the gateway never wait for a slow call.
 	mu sync.Mutex
