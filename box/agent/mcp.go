@@ -50,12 +50,12 @@ func relayMCP(w http.ResponseWriter, r *http.Request) {
 	harmless := len(body) == 0 || single && (call.Method != "tools/call" || call.Params.Name == domain.ToolThread)
 
 	for r.Context().Err() == nil {
-		reply, content, err := askMCP(r.Context(), r.Method, r.Header, body)
+		reply, err := askMCP(r.Context(), r.Method, r.Header, body)
 		switch {
 		case err == nil:
-			maps.Copy(w.Header(), reply.Header)
-			w.WriteHeader(reply.StatusCode)
-			_, _ = w.Write(content)
+			maps.Copy(w.Header(), reply.header)
+			w.WriteHeader(reply.status)
+			_, _ = w.Write(reply.body)
 		case len(body) > domain.MaxPostBytes:
 			// The server hung up on the rest of the body before we could read its refusal.
 			http.Error(w, "The request is too large.", http.StatusRequestEntityTooLarge)
@@ -74,18 +74,25 @@ func relayMCP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func askMCP(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, []byte, error) {
+// An mcpReply has arrived in full.
+type mcpReply struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+func askMCP(ctx context.Context, method string, header http.Header, body []byte) (mcpReply, error) {
 	req, err := http.NewRequestWithContext(ctx, method, mcpURL, bytes.NewReader(body))
 	if err != nil {
-		return nil, nil, err
+		return mcpReply{}, err
 	}
 	req.Header = header
 	reply, err := mcpTransport.RoundTrip(req)
 	if err != nil {
-		return nil, nil, err
+		return mcpReply{}, err
 	}
 	content, err := io.ReadAll(reply.Body)
-	return reply, content, errors.Join(err, reply.Body.Close())
+	return mcpReply{status: reply.StatusCode, header: reply.Header, body: content}, errors.Join(err, reply.Body.Close())
 }
 
 // callTool calls one of sark's tools, once, and reports whether it surely worked.
@@ -94,9 +101,9 @@ func callTool(ctx context.Context, tool string, args map[string]any) bool {
 	call.Params.Name, call.Params.Arguments = tool, args
 	body, _ := json.Marshal(call)
 	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
-	_, content, err := askMCP(ctx, http.MethodPost, header, body) //nolint:bodyclose // askMCP closes it.
-	var reply struct {
+	reply, err := askMCP(ctx, http.MethodPost, header, body)
+	var rpc struct {
 		Result *struct{ IsError bool }
 	}
-	return err == nil && json.Unmarshal(content, &reply) == nil && reply.Result != nil && !reply.Result.IsError
+	return err == nil && json.Unmarshal(reply.body, &rpc) == nil && rpc.Result != nil && !rpc.Result.IsError
 }

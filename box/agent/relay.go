@@ -37,11 +37,11 @@ func exportRelay() error {
 }
 
 func startRelay() error {
-	mcp, err := net.Listen("tcp", mcpAddr)
+	mcp, err := new(net.ListenConfig).Listen(context.Background(), "tcp", mcpAddr)
 	if err != nil {
 		return err
 	}
-	rest, err := net.Listen("tcp", gatewayAddr)
+	rest, err := new(net.ListenConfig).Listen(context.Background(), "tcp", gatewayAddr)
 	if err != nil {
 		return err
 	}

@@ -31,17 +31,23 @@ func open(t *testing.T, config gateway.Config, turn context.Context) *httptest.S
 	return serve(t, gateway.New(config, fixedBox{turn}))
 }
 
-func call(t *testing.T, method, url string) *http.Response {
+// A reply's body is closed with the test.
+type reply struct {
+	StatusCode int
+	Body       io.Reader
+}
+
+func call(t *testing.T, method, url string) reply {
 	req, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader("{}"))
 	require.NoError(t, err)
 	req.Header = http.Header{"Authorization": {"Bearer mine"}, "X-Api-Key": {"mine"}, "Anthropic-Beta": {"kept"}}
-	reply, err := new(http.Transport).RoundTrip(req)
+	response, err := new(http.Transport).RoundTrip(req)
 	require.NoError(t, err)
-	t.Cleanup(func() { _ = reply.Body.Close() })
-	return reply
+	t.Cleanup(func() { _ = response.Body.Close() })
+	return reply{response.StatusCode, response.Body}
 }
 
-func text(t *testing.T, reply *http.Response) string {
+func text(t *testing.T, reply reply) string {
 	content, err := io.ReadAll(reply.Body)
 	require.NoError(t, err)
 	return string(content)

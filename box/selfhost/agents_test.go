@@ -100,7 +100,7 @@ func TestRealAgentGetsAnyPromptAsTyped(t *testing.T) {
 		words := "--help $(id) \"é\" " + strings.Repeat("more than an argument holds ", 8000) + "end"
 		progress := l.try(l.newBox(), words)
 		require.Equal(t, box.Finished, progress.Status, progress.Error)
-		require.True(t, strings.Contains(lastRequest(t, model).Prompt, words))
+		require.Contains(t, lastRequest(t, model).Prompt, words)
 		require.Equal(t, "my-own-model", lastRequest(t, model).Model)
 	})
 }
@@ -220,9 +220,9 @@ func TestRealAgentNeverHoldsTheKey(t *testing.T) {
 			id := l.newBox()
 			require.Equal(t, box.Finished, l.try(id, "please-look").Status)
 			seen := l.read(id, "seen")
-			require.True(t, strings.Contains(seen, "SLACK_MCP_URL"))
-			require.False(t, strings.Contains(seen, modeltest.Key))
-			require.False(t, strings.Contains(seen, "token-"+id))
+			require.Contains(t, seen, "SLACK_MCP_URL")
+			require.NotContains(t, seen, modeltest.Key)
+			require.NotContains(t, seen, "token-"+id)
 
 			before := len(model.Requests())
 			l.touch(id, "/work/go")

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -174,7 +173,7 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 		return
 	}
 	const user = bwrap.SandboxID + 1
-	home, err := os.MkdirTemp("/tmp", "sark-user-")
+	home, err := os.MkdirTemp("/tmp", "sark-user-") //nolint:usetesting // The parent of t.TempDir is closed to that user.
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(home)) })
 	require.NoError(t, os.Chown(home, user, user))
@@ -191,5 +190,5 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: user}}
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", output)
-	require.True(t, strings.Contains(string(output), "--- PASS: TestConformance"))
+	require.Contains(t, string(output), "--- PASS: TestConformance")
 }

@@ -38,7 +38,7 @@ func TestShellPostsAnyOutput(t *testing.T) {
 		require.True(t, utf8.ValidString(progress.Answer))
 		require.Len(t, l.mcp.Posts(progress.Answer), 1)
 		for _, part := range []string{"\nfirst\n", " bytes left out]", "last\n"} {
-			require.True(t, strings.Contains(progress.Answer, part), part)
+			require.Contains(t, progress.Answer, part)
 		}
 	}
 }
