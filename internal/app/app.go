@@ -21,6 +21,7 @@ import (
 	"github.com/sark/sark/jobs"
 	"github.com/sark/sark/mcp"
 	"github.com/sark/sark/migrations"
+	"github.com/sark/sark/slack"
 	"github.com/sark/sark/store"
 )
 
@@ -52,6 +53,8 @@ type App struct {
 	store   *store.Store
 	backend Backend
 	mux     *http.ServeMux
+	// door is nil when Slack is not set up.
+	door *slack.Door
 }
 
 // New migrates the database and makes a replica, which does nothing until Run. Close it afterwards.
@@ -68,8 +71,16 @@ func New(ctx context.Context, cfg config.Config, options Options) (_ *App, err e
 	if a.store, err = store.Open(ctx, cfg.DatabaseURL); err != nil {
 		return nil, fmt.Errorf("DATABASE_URL: %w", err)
 	}
-	if a.Service, err = jobs.New(a.serviceConfig()); err != nil {
+	service, chat := a.serviceConfig(), NewSlack(cfg)
+	if chat != nil {
+		service.Chat = chat
+	}
+	if a.Service, err = jobs.New(service); err != nil {
 		return nil, err
+	}
+	if chat != nil {
+		a.door = slack.NewDoor(chat, a.Service, options.Logger)
+		a.door.Mount(a.mux)
 	}
 	if err := a.claimBoxHome(ctx); err != nil {
 		return nil, err
@@ -110,6 +121,9 @@ func (a *App) Run(ctx context.Context) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return a.Service.Run(ctx) })
+	if a.door != nil {
+		group.Go(func() error { a.door.Run(ctx); return nil })
+	}
 	group.Go(func() error {
 		if err := server.Serve(a.options.Listener); !errors.Is(err, http.ErrServerClosed) {
 			return err
@@ -143,6 +157,9 @@ func (a *App) handler() http.Handler {
 func (a *App) health(context.Context) error {
 	if !a.Service.Healthy() {
 		return errors.New("this replica is starting, stopping, or out of touch with its database")
+	}
+	if a.door != nil {
+		return a.door.Health()
 	}
 	return nil
 }
