@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/url"
 	"os"
@@ -74,11 +73,10 @@ func (s *Server) start(ctx context.Context) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	version, err := os.ReadFile(filepath.Join(s.dir, dataName, "PG_VERSION"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("read the database's version: %w", err)
+	major, err := dataMajor(s.dir)
+	if err != nil {
+		return nil, err
 	}
-	major := strings.TrimSpace(string(version))
 	if s.programs, err = findPrograms(ctx, candidates(), major); err != nil {
 		return nil, err
 	}

@@ -2,18 +2,39 @@ package devpg
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 // oldestMajor is the oldest Postgres that sark's SQL runs on.
 const oldestMajor = 15
 
 var versionOutput = regexp.MustCompile(`\(PostgreSQL\) (\d+)`)
+
+// Programs returns the folder of the programs that Start would run on dir. It changes nothing.
+func Programs(ctx context.Context, dir string) (string, error) {
+	major, err := dataMajor(dir)
+	if err != nil {
+		return "", err
+	}
+	return findPrograms(ctx, candidates(), major)
+}
+
+// dataMajor returns the version of Postgres that wrote the cluster in dir, or "" if there is none.
+func dataMajor(dir string) (string, error) {
+	version, err := os.ReadFile(filepath.Join(dir, dataName, "PG_VERSION"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("read the database's version: %w", err)
+	}
+	return strings.TrimSpace(string(version)), nil
+}
 
 // candidates lists the folders that may hold Postgres's server programs, which packages keep off PATH.
 func candidates() []string {
@@ -67,7 +88,7 @@ func findPrograms(ctx context.Context, dirs []string, want string) (string, erro
 			"the data has not been touched", want)
 	case best == "":
 		return "", fmt.Errorf("found no Postgres server of version %d or later: install one (apt install postgresql, "+
-			"dnf install postgresql-server, or brew install postgresql@17), or set DATABASE_URL", oldestMajor)
+			"dnf install postgresql-server, or brew install postgresql@17), or give `sark serve` a DATABASE_URL", oldestMajor)
 	}
 	return best, nil
 }

@@ -1,0 +1,71 @@
+package app
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"github.com/sark/sark/domain"
+	"github.com/sark/sark/internal/config"
+	"github.com/sark/sark/slack"
+)
+
+// CheckBackend examines the sandbox service, the template and the agent. A self-hosted backend gets a
+// scratch folder, since the real one's sandboxes belong to the service.
+func CheckBackend(ctx context.Context, cfg config.Config) []domain.Finding {
+	var template []domain.Finding
+	if cfg.BoxBackend != config.BackendBoat {
+		var scratch string
+		err := os.MkdirAll(cfg.DataDir, 0o700)
+		if err == nil {
+			scratch, err = os.MkdirTemp(cfg.DataDir, "doctor-")
+		}
+		if err != nil {
+			return []domain.Finding{{Subject: "data folder", Detail: err.Error(), Remedy: "Set SARK_DATA_DIR to a folder that this user may write to."}}
+		}
+		defer os.RemoveAll(scratch)
+		template = append(template, checkTemplate(cfg))
+		cfg.DataDir, cfg.TemplateBoxID = scratch, ""
+	}
+	backend, err := NewBackend(cfg, Options{Logger: slog.New(slog.DiscardHandler)},
+		Wiring{PublicURL: cfg.PublicURLFor(cfg.ListenAddr), Installation: "doctor", MCP: http.NotFoundHandler()})
+	if err != nil {
+		return []domain.Finding{{Subject: "sandbox", Detail: err.Error()}}
+	}
+	defer backend.Close()
+	return append(backend.Check(ctx), template...)
+}
+
+// checkTemplate reads the layout that package selfhost describes.
+func checkTemplate(cfg config.Config) domain.Finding {
+	id := cfg.TemplateBoxID
+	has := func(name string) bool {
+		_, err := os.Stat(filepath.Join(cfg.DataDir, "boxes", id, name))
+		return err == nil
+	}
+	f := domain.Finding{Subject: "template"}
+	switch {
+	case id == "":
+		f.OK, f.Detail = true, "none, so each thread gets a fresh sandbox"
+	case id != filepath.Base(id) || !has("box.json"):
+		f.Detail, f.Remedy = id+" is not in "+cfg.DataDir, "Set TEMPLATE_BOX_ID to the id that `sark drive --thread ID --stop` prints."
+	case has("boot.json"):
+		f.Detail, f.Remedy = id+" is active", "Archive it with `sark drive --thread ID --stop`."
+	default:
+		f.OK, f.Detail = true, id+" is archived"
+	}
+	return f
+}
+
+// CheckSlack examines Slack's tokens, scopes and allowlist.
+func CheckSlack(ctx context.Context, cfg config.Config) []domain.Finding {
+	if cfg.SlackBotToken == "" {
+		return []domain.Finding{{Subject: "Slack", OK: true, Detail: "off, as SLACK_BOT_TOKEN is not set"}}
+	}
+	return slack.NewClient(slack.Config{
+		BotToken: cfg.SlackBotToken, SigningSecret: cfg.SlackSigningSecret, AppToken: cfg.SlackAppToken, APIURL: cfg.SlackAPIURL,
+		Allowlist: domain.Allowlist{Channels: cfg.AllowedChannels, Users: cfg.AllowedUsers, Teams: cfg.AllowedTeams},
+	}).Check(ctx)
+}
