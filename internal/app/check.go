@@ -9,7 +9,6 @@ import (
 
 	"github.com/sark/sark/domain"
 	"github.com/sark/sark/internal/config"
-	"github.com/sark/sark/slack"
 )
 
 // CheckBackend examines the sandbox service, the template and the agent. A self-hosted backend gets a
@@ -64,8 +63,5 @@ func CheckSlack(ctx context.Context, cfg config.Config) []domain.Finding {
 	if cfg.SlackBotToken == "" {
 		return []domain.Finding{{Subject: "Slack", OK: true, Detail: "off, as SLACK_BOT_TOKEN is not set"}}
 	}
-	return slack.NewClient(slack.Config{
-		BotToken: cfg.SlackBotToken, SigningSecret: cfg.SlackSigningSecret, AppToken: cfg.SlackAppToken, APIURL: cfg.SlackAPIURL,
-		Allowlist: domain.Allowlist{Channels: cfg.AllowedChannels, Users: cfg.AllowedUsers, Teams: cfg.AllowedTeams},
-	}).Check(ctx)
+	return NewSlack(cfg).Check(ctx)
 }

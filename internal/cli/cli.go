@@ -31,6 +31,7 @@ type commands struct {
 	Dev     devCommand     `cmd:"" help:"Run the service on loopback, with its own Postgres and generated secrets."`
 	Serve   serveCommand   `cmd:"" help:"Run the service."`
 	Doctor  doctorCommand  `cmd:"" help:"Check the settings, database, sandboxes, agent, callback URL and Slack."`
+	Slack   slackCommand   `cmd:"" help:"Set up the Slack app."`
 	OpenAPI openAPICommand `cmd:"" name:"openapi" help:"Print the HTTP API's OpenAPI description."`
 }
 
