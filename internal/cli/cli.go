@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 
@@ -53,6 +54,9 @@ func Main(args []string) int {
 		args = append(args[min(len(args), 1):], "--help")
 	}
 	command, err := parser.Parse(args)
+	if !utf8.ValidString(strings.Join(args, " ")) { // the parser would quietly replace the bytes
+		err = errors.New("an argument is not UTF-8 text")
+	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "sark: %s (see --help)\n", drive.Disarm(err.Error()))
 		return exitUsage
