@@ -108,9 +108,8 @@ func TestACutCallIsRepeatedOnlyIfHarmless(t *testing.T) {
 // unflushed hides a writer's Flush, so that a short reply is lost when its handler aborts.
 type unflushed struct{ http.ResponseWriter }
 
-func (l *lab) killSandbox(id string) {
-	place := selfhost.Place{ID: id, Dir: filepath.Join(l.config.DataDir, "boxes", id)}
-	require.NoError(l.t, l.config.Engine.Stop(l.ctx, place))
+func (l *lab) place(id string) selfhost.Place {
+	return selfhost.Place{ID: id, Dir: filepath.Join(l.config.DataDir, "boxes", id)}
 }
 
 func TestBoxWhoseRunnerDiedIsArchived(t *testing.T) {
@@ -123,7 +122,7 @@ func TestBoxWhoseRunnerDiedIsArchived(t *testing.T) {
 		if reboot {
 			require.NoError(t, l.Close())
 		}
-		l.killSandbox(id)
+		require.NoError(t, l.config.Engine.Stop(l.ctx, l.place(id)))
 		if reboot {
 			l.open()
 		}
@@ -204,4 +203,15 @@ func TestCheckNamesWhatIsMissing(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, boxes)
 	l.requireNoScratch()
+}
+
+func TestSandboxEndsWhenItsFolderIsRemoved(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	place := l.place(l.newBox())
+	require.NoError(t, l.Close())
+	sockets := filepath.Join(place.Dir, "sockets")
+	require.NoError(t, os.RemoveAll(sockets))
+	l.until(func() bool { alive, err := l.config.Engine.Alive(l.ctx, place); return err == nil && !alive })
+	require.NoError(t, os.Mkdir(sockets, 0o755))
 }
