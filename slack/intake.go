@@ -71,14 +71,14 @@ func (d *Door) intake(ctx context.Context, p *payload) (stored func() error) {
 		if on, ok := parseTarget(cmp.Or(action.Value, action.Selected.Value)); ok {
 			// The key leaves out the click's own time, so that a double click is a repeat.
 			key := join(" ", "click", channel, p.User.ID, string(action.ID), on.String())
-			return d.store(jobs.Event{Key: key, Queue: key, TS: action.TS, Urgent: action.ID == controlStop, Repeatable: true},
+			return d.store(jobs.Event{Key: key, Queue: key, TS: second(action.TS), Urgent: action.ID == controlStop, Repeatable: true},
 				task{Channel: channel, Control: action.ID, User: p.User.ID, Target: on})
 		}
 	case e.Type == "reaction_added" && e.Item.TS != "":
 		action := reactionControls[e.Reaction]
 		if action != "" && d.config.Allowlist.Names(e.User, e.Item.Channel) {
 			key := join(" ", "reaction", e.Item.Channel, e.Item.TS, e.User, e.Reaction, e.EventTS)
-			return d.store(jobs.Event{Key: key, Queue: key, TS: e.EventTS, Urgent: action == controlStop},
+			return d.store(jobs.Event{Key: key, Queue: key, TS: second(e.EventTS), Urgent: action == controlStop},
 				task{Channel: e.Item.Channel, Control: action, User: e.User, Item: e.Item.TS})
 		}
 	case e.Type == "app_mention" || e.Type == "message":
@@ -89,6 +89,12 @@ func (d *Door) intake(ctx context.Context, p *payload) (stored func() error) {
 		return d.storeMessage(e.Channel, &e.message, self, e.Type == "app_mention")
 	}
 	return ignored
+}
+
+// second is all of a control's timestamp that can be compared with a message's. The rest may be a counter.
+func second(ts string) string {
+	whole, _, _ := strings.Cut(ts, ".")
+	return whole
 }
 
 func ignored() error { return nil }

@@ -75,6 +75,25 @@ func TestSlackStopOvertakesWhatWasSaidBeforeIt(t *testing.T) {
 	require.Equal(t, []string{"ask-b"}, asksOf(w.run("ask-b")))
 }
 
+func TestSlackStopReactionSparesTheNextMessageOfTheSameSecond(t *testing.T) {
+	w := newSlackWorld(t)
+	thread := w.slack.Thread("C1")
+	w.hold("ask-a")
+	root := thread.Ask(ann, "ask-a")
+	w.run("ask-a")
+	next := thread.Write(slacktest.Message{User: ann, Text: slacktest.Mention + " ask-b"})
+	second, _, _ := strings.Cut(next.TS, ".")
+	w.slack.Deliver(stopReaction(root, second+".999999"))
+	w.settled(thread, 1)
+	w.slack.Deliver(w.slack.Events(next)[0])
+	w.once(thread, "ask-b")
+}
+
+func stopReaction(m slacktest.Message, eventTS string) slacktest.Object {
+	item := slacktest.Object{"channel": m.Channel, "ts": m.TS}
+	return slacktest.Object{"type": "reaction_added", "user": ann, "reaction": "octagonal_sign", "item": item, "event_ts": eventTS}
+}
+
 func TestSlackOldControlsLeaveANewerTurnAlone(t *testing.T) {
 	w := newSlackWorld(t)
 	thread, releaseA, releaseB := w.slack.Thread("C1"), w.hold("ask-a"), w.hold("ask-b")
@@ -87,10 +106,7 @@ func TestSlackOldControlsLeaveANewerTurnAlone(t *testing.T) {
 	w.run("ask-b")
 	w.slack.Click(ann, old, "stop", "")
 	w.whispered("C1", ann, "turn that is over")
-	w.slack.Redeliver(slacktest.Object{
-		"type": "reaction_added", "user": ann, "reaction": "octagonal_sign", "item": slacktest.Object{"channel": "C1", "ts": root.TS},
-		"event_ts": fmt.Sprint(time.Now().Add(-5*time.Minute).Unix(), ".000000"),
-	}, 3)
+	w.slack.Redeliver(stopReaction(root, fmt.Sprint(time.Now().Add(-5*time.Minute).Unix(), ".000000")), 3)
 	w.drained()
 	releaseB()
 	w.once(thread, "ask-b")

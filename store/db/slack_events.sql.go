@@ -190,7 +190,7 @@ func (q *Queries) InsertSlackEvents(ctx context.Context, arg InsertSlackEventsPa
 
 const stopSlackEvents = `-- name: StopSlackEvents :execrows
 UPDATE slack_events SET stopped = true, queue = $1::text
-WHERE id = $2 OR payload IS NOT NULL AND queue = $1::text AND ts < $3::text
+WHERE id = $2 OR payload IS NOT NULL AND queue = $1::text AND (ts < $3::text OR id < $2 AND starts_with(ts, $3::text || '.'))
 `
 
 type StopSlackEventsParams struct {
@@ -199,7 +199,8 @@ type StopSlackEventsParams struct {
 	Ts    string
 }
 
-// Moves a stop into its thread's queue, and marks it and what it overtook there.
+// Moves a stop into its thread's queue, and marks it and what it overtook there. A ts in whole seconds
+// overtakes those events of its own second that came before it.
 func (q *Queries) StopSlackEvents(ctx context.Context, arg StopSlackEventsParams) (int64, error) {
 	result, err := q.db.Exec(ctx, stopSlackEvents, arg.Queue, arg.ID, arg.Ts)
 	if err != nil {

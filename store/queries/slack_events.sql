@@ -34,9 +34,10 @@ RETURNING (e.stopped OR EXISTS (SELECT FROM slack_events s WHERE s.stopped AND s
 UPDATE slack_events SET replica = '', due_at = $2 WHERE id = $1;
 
 -- name: StopSlackEvents :execrows
--- Moves a stop into its thread's queue, and marks it and what it overtook there.
+-- Moves a stop into its thread's queue, and marks it and what it overtook there. A ts in whole seconds
+-- overtakes those events of its own second that came before it.
 UPDATE slack_events SET stopped = true, queue = @queue::text
-WHERE id = @id OR payload IS NOT NULL AND queue = @queue::text AND ts < @ts::text;
+WHERE id = @id OR payload IS NOT NULL AND queue = @queue::text AND (ts < @ts::text OR id < @id AND starts_with(ts, @ts::text || '.'));
 
 -- name: GetSlackEventQueue :one
 SELECT queue FROM slack_events WHERE key = ANY (@keys::text[]) LIMIT 1;
