@@ -11,8 +11,9 @@ help: ## List these targets
 build: ## Build bin/sark, a static binary
 	CGO_ENABLED=0 go build -o bin/sark ./cmd/sark
 
-demo: build ## Run two turns of one thread in a sandbox, with no account
+demo: ## Run two turns of one thread in a sandbox, with no account
 	@scripts/setup.sh run
+	@$(MAKE) --no-print-directory build
 	@scripts/demo.sh bin/sark
 
 test: ## Run the tests with the race detector (narrow with PACKAGES= and TESTFLAGS=)
