@@ -368,6 +368,73 @@ components:
         - seq
         - turn
       type: object
+    Prune:
+      additionalProperties: false
+      properties:
+        cursor:
+          description: The last batch's nextCursor.
+          type: string
+        dryRun:
+          description: Only list them.
+          type: boolean
+        olderThanSeconds:
+          description: Only threads that have been quiet for this long.
+          examples:
+            - 2592000
+          format: int64
+          maximum: 3153600000
+          minimum: 1
+          type: integer
+      required:
+        - olderThanSeconds
+      type: object
+    PruneResult:
+      additionalProperties: false
+      properties:
+        boxesLeft:
+          description: How many of the sandboxes could not be destroyed yet. sark keeps trying.
+          format: int64
+          type: integer
+        kept:
+          description: How many old threads were kept, as they are in use or their sandbox is the template.
+          format: int64
+          type: integer
+        pageInfo:
+          $ref: "#/components/schemas/PageInfo"
+        threads:
+          description: Those that were destroyed, or in a dry run would be.
+          items:
+            $ref: "#/components/schemas/PrunedThread"
+          type: array
+      required:
+        - threads
+        - kept
+        - boxesLeft
+        - pageInfo
+      type: object
+    PrunedThread:
+      additionalProperties: false
+      properties:
+        boxId:
+          description: Its sandbox.
+          type: string
+        deleted:
+          description: Whether it had been deleted. A newer thread may have its id.
+          type: boolean
+        lastActivityAt:
+          description: When a person last spoke or a turn last ended, in milliseconds since 1970.
+          format: int64
+          type: integer
+        threadId:
+          description: The thread's id.
+          examples:
+            - demo
+          type: string
+      required:
+        - threadId
+        - deleted
+        - lastActivityAt
+      type: object
     Rerun:
       additionalProperties: false
       properties:
@@ -454,6 +521,30 @@ components:
         - channel
         - threadTs
       type: object
+    Status:
+      additionalProperties: false
+      properties:
+        activeBoxes:
+          description: How many sandboxes are active.
+          format: int64
+          type: integer
+        paused:
+          description: Whether new turns are held back.
+          type: boolean
+        running:
+          description: How many have one that is running.
+          format: int64
+          type: integer
+        waiting:
+          description: How many threads have a turn that the agent does not have yet.
+          format: int64
+          type: integer
+      required:
+        - paused
+        - waiting
+        - running
+        - activeBoxes
+      type: object
     Thread:
       additionalProperties: false
       properties:
@@ -470,7 +561,7 @@ components:
             - string
             - "null"
         delay:
-          description: Why the thread is waiting, if that is for a slot or for an outage to end.
+          description: Why the thread is waiting, if that is for a slot, or for a pause or an outage to end.
           type: string
         exists:
           description: False for an id that no thread has. The other fields are then empty.
@@ -498,6 +589,7 @@ components:
           description: What the thread is doing.
           enum:
             - idle
+            - paused
             - waiting_slot
             - starting_box
             - waiting_box
@@ -568,7 +660,7 @@ components:
           format: int64
           type: integer
         delay:
-          description: Why the turn is waiting, if that is for a slot or for an outage to end.
+          description: Why the turn is waiting, if that is for a slot, or for a pause or an outage to end.
           type: string
         effort:
           description: The reasoning effort, if one was chosen.
@@ -664,6 +756,178 @@ info:
   version: "1"
 openapi: 3.1.0
 paths:
+  /api/pause:
+    post:
+      description: Holds back new turns and sandboxes on every replica, also across restarts. Messages are still accepted, and running turns finish.
+      operationId: pause
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Status"
+          description: OK
+        "400":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Bad Request
+        "401":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Unauthorized
+        "500":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Internal Server Error
+        "503":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Service Unavailable
+      security:
+        - token: []
+      summary: Pause all new turns
+      tags:
+        - Service
+  /api/prune:
+    post:
+      description: Destroys a batch of old threads for good, deleted ones too, with their transcripts and sandboxes. Threads that are in use, and the template's, are kept. Repeat with the cursor while hasMore is true.
+      operationId: prune
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Prune"
+        required: true
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/PruneResult"
+          description: OK
+        "400":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Bad Request
+        "401":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Unauthorized
+        "422":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Unprocessable Entity
+        "500":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Internal Server Error
+        "503":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Service Unavailable
+      security:
+        - token: []
+      summary: Destroy old threads
+      tags:
+        - Service
+  /api/resume:
+    post:
+      description: Starts the turns that the pause held back.
+      operationId: resume
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Status"
+          description: OK
+        "400":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Bad Request
+        "401":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Unauthorized
+        "500":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Internal Server Error
+        "503":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Service Unavailable
+      security:
+        - token: []
+      summary: End a pause
+      tags:
+        - Service
+  /api/status:
+    get:
+      description: Says whether sark is paused, and how much is under way on all replicas.
+      operationId: getStatus
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Status"
+          description: OK
+        "400":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Bad Request
+        "401":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Unauthorized
+        "500":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Internal Server Error
+        "503":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Service Unavailable
+      security:
+        - token: []
+      summary: Get the installation's status
+      tags:
+        - Service
   /api/threads:
     get:
       description: Pages through the threads, most recently active first.
@@ -677,6 +941,7 @@ paths:
             description: Only threads in this phase.
             enum:
               - idle
+              - paused
               - waiting_slot
               - starting_box
               - waiting_box

@@ -34,6 +34,7 @@ const (
 	DoOpenTurn     Action = "open-turn"
 	DoClaimSlot    Action = "claim-slot"
 	DoLeaveLine    Action = "leave-line"
+	DoTellPause    Action = "tell-pause"
 	DoGiveUpSlot   Action = "give-up-slot"
 	DoSeal         Action = "seal"
 	DoDrain        Action = "drain"
@@ -80,8 +81,10 @@ func Next(t *Thread, lane LaneID, p Policy, now time.Time) Step {
 		return Step{}
 	case t.Run == nil && t.Inbox.Queued > 0:
 		return Step{Action: DoOpenTurn}
-	case t.Box.State == BoxQueued && (!t.needsBox() || t.lending()):
+	case t.Box.State == BoxQueued && (!t.needsBox() || t.lending() || t.held()):
 		return Step{Action: DoLeaveLine}
+	case t.held() && t.Run != nil && !t.Run.ToldPause:
+		return Step{Action: DoTellPause}
 	case t.at(StageRunning):
 		return nextWhileRunning(t, p, now)
 	}
@@ -131,6 +134,8 @@ func nextBetweenRuns(t *Thread, p Policy, now time.Time) Step {
 		return Step{DoLend, t.Loan.CheckAt}
 	case t.BoxIdle():
 		return Step{DoBeginArchive, t.ActiveAt.Add(p.IdleStop)}
+	case t.held():
+		return nextWhileHeld(t, p)
 	case !t.needsBox(), t.Origin.Copying && b.From == "":
 		return Step{}
 	case b.State == BoxQueued:
@@ -165,6 +170,8 @@ func (t *Thread) Apply(action Action, p Policy, now time.Time) bool {
 		t.OpenTurn(now)
 	case DoLeaveLine:
 		t.Dequeue()
+	case DoTellPause:
+		t.TellPause(now)
 	case DoGiveUpSlot:
 		t.Fail("No sandbox came free in 30 minutes. Re-run this turn to try again.", now)
 	case DoSeal:

@@ -46,7 +46,7 @@ func (t *Thread) wait(lane LaneID, reason string, wait time.Duration, now time.T
 
 // TellDelay tells the thread that its turn is waiting, once for each turn.
 func (t *Thread) TellDelay(now time.Time) {
-	if delay := t.Delay(); delay != "" && t.Run != nil && !t.Run.ToldDelay {
+	if delay := t.Delay(); delay != "" && t.Run != nil && !t.Run.ToldDelay && !t.held() {
 		t.Run.ToldDelay = true
 		t.Notify(delay+" Your message is kept, and is waiting to run.", now)
 	}

@@ -42,6 +42,8 @@ type Run struct {
 	LastSaid string `json:"lastSaid,omitempty"`
 	// ToldDelay is true once the thread has had a notice that this turn is waiting.
 	ToldDelay bool `json:"toldDelay,omitempty"`
+	// ToldPause is the same for a pause.
+	ToldPause bool `json:"toldPause,omitempty"`
 
 	// StopAt is when the run was told to stop, and StopReason what the thread is told, if anything.
 	StopAt     time.Time `json:"stopAt,omitzero"`

@@ -39,6 +39,8 @@ type State struct {
 	Loan   *Loan  `json:"loan,omitempty"`
 	// Interrupting is true until the box has taken an interrupt. That names no run, so no other may start.
 	Interrupting bool `json:"interrupting,omitempty"`
+	// Paused is whether the installation was paused at the thread's last change.
+	Paused bool `json:"paused,omitempty"`
 
 	// These three are for a Slack thread alone.
 	Talk   Talk   `json:"talk,omitzero"`
@@ -131,7 +133,11 @@ const (
 	WaitingBox    Phase = "waiting_box"
 	Bootstrapping Phase = "bootstrapping"
 	RunningTurn   Phase = "running"
+	Paused        Phase = "paused"
 )
+
+// Phases lists them all.
+var Phases = []Phase{Idle, Paused, WaitingSlot, StartingBox, WaitingBox, Bootstrapping, RunningTurn}
 
 // Phase sums up the thread's state.
 func (t *Thread) Phase() Phase {
@@ -140,6 +146,8 @@ func (t *Thread) Phase() Phase {
 		return Idle
 	case t.handedOver():
 		return RunningTurn
+	case t.held():
+		return Paused
 	case t.Box.State == BoxQueued:
 		return WaitingSlot
 	case t.Lanes[StepLane].Retry.Reason != "":
@@ -157,6 +165,9 @@ func (t *Thread) Phase() Phase {
 
 // Delay says why the thread is waiting, when that is for something out of the ordinary.
 func (t *Thread) Delay() string {
+	if t.held() {
+		return pausedDelay
+	}
 	if t.Box.State == BoxQueued {
 		return "Waiting for a free sandbox."
 	}

@@ -82,6 +82,7 @@ func build(config Config) (*api, http.Handler) {
 	a.addTranscript()
 	a.addStream()
 	a.addControls()
+	a.addOperations()
 	a.addHealth()
 	return a, mux
 }
@@ -104,17 +105,22 @@ var jsonFormat = huma.Format{
 
 // admit checks the bearer token, and answers the request itself if that fails.
 func (a *api) admit(w http.ResponseWriter, r *http.Request) bool {
+	if a.Token == "" {
+		writeProblem(w, http.StatusServiceUnavailable, "The API is off, because API_TOKEN is not set.")
+		return false
+	}
+	return checkBearer(w, r, a.tokenHash, "API_TOKEN")
+}
+
+// checkBearer refuses a request that lacks the token with this hash, which the named setting holds.
+func checkBearer(w http.ResponseWriter, r *http.Request, hash [sha256.Size]byte, setting string) bool {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	given := sha256.Sum256([]byte(strings.TrimSpace(token)))
-	switch {
-	case a.Token == "":
-		writeProblem(w, http.StatusServiceUnavailable, "The API is off, because API_TOKEN is not set.")
-	case !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(given[:], a.tokenHash[:]) != 1:
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		writeProblem(w, http.StatusUnauthorized, "Send the header Authorization: Bearer, followed by API_TOKEN.")
-	default:
+	if strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(given[:], hash[:]) == 1 {
 		return true
 	}
+	w.Header().Set("WWW-Authenticate", "Bearer")
+	writeProblem(w, http.StatusUnauthorized, "Send the header Authorization: Bearer, followed by "+setting+".")
 	return false
 }
 

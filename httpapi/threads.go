@@ -22,8 +22,8 @@ type Thread struct {
 	BoxID          *string      `json:"boxId" doc:"The thread's sandbox."`
 	BoxState       *string      `json:"boxState" doc:"starting, running, archiving or archived, as sark last knew it." example:"running"`
 	MCPRegistered  bool         `json:"mcpRegistered" doc:"Whether the sandbox has a current token."`
-	Phase          domain.Phase `json:"phase" enum:"idle,waiting_slot,starting_box,waiting_box,bootstrapping,running" doc:"What the thread is doing."`
-	Delay          string       `json:"delay,omitempty" doc:"Why the thread is waiting, if that is for a slot or for an outage to end."`
+	Phase          domain.Phase `json:"phase" enum:"idle,paused,waiting_slot,starting_box,waiting_box,bootstrapping,running" doc:"What the thread is doing."`
+	Delay          string       `json:"delay,omitempty" doc:"Why the thread is waiting, if that is for a slot, or for a pause or an outage to end."`
 	Prompt         *Run         `json:"prompt" doc:"The run, while the phase is running."`
 	Queued         int          `json:"queued" doc:"How many messages are waiting for a turn."`
 	LastError      *string      `json:"lastError" doc:"What last went wrong. The next turn clears it."`
@@ -94,7 +94,7 @@ type ThreadList struct {
 }
 
 type listInput struct {
-	Phase     string `query:"phase" enum:"idle,waiting_slot,starting_box,waiting_box,bootstrapping,running" doc:"Only threads in this phase."`
+	Phase     string `query:"phase" enum:"idle,paused,waiting_slot,starting_box,waiting_box,bootstrapping,running" doc:"Only threads in this phase."`
 	Transport string `query:"transport" enum:"slack,memory" doc:"Only threads with this transport."`
 	Prefix    string `query:"prefix" doc:"Only threads whose id starts with this, such as a Slack team and channel."`
 	Cursor    string `query:"cursor" doc:"The last page's nextCursor."`

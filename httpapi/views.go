@@ -57,7 +57,7 @@ type Turn struct {
 	Number     int               `json:"number" doc:"Counts the thread's turns from 1."`
 	Status     domain.TurnStatus `json:"status" enum:"queued,running,finished,failed,interrupted" doc:"queued until the agent has it. The last three are final."`
 	Phase      string            `json:"phase,omitempty" doc:"The thread's phase, until the turn ends." example:"running"`
-	Delay      string            `json:"delay,omitempty" doc:"Why the turn is waiting, if that is for a slot or for an outage to end."`
+	Delay      string            `json:"delay,omitempty" doc:"Why the turn is waiting, if that is for a slot, or for a pause or an outage to end."`
 	Activity   string            `json:"activity,omitempty" doc:"The agent's latest tool call, until the turn ends." example:"Bash: make test"`
 	Error      string            `json:"error,omitempty" doc:"Why the turn failed, or why sark stopped it."`
 	User       string            `json:"user,omitempty" doc:"The id of whoever asked for it."`

@@ -78,6 +78,7 @@ func (s *Service) begin(ctx context.Context, tx *store.Tx, t *domain.Thread) *ch
 	for lane := range domain.LaneCount {
 		c.before.steps[lane] = c.next(lane)
 	}
+	t.Paused = tx.Paused()
 	return c
 }
 
@@ -161,7 +162,8 @@ func (c *change) announce() {
 	}
 	for _, turn := range t.Changes.Turns {
 		if turn.Status.Over() {
-			s.Logger.Info("turn ended", "thread", t.ID, "turn", turn.Number, "status", turn.Status,
+			s.Observer.TurnEnded(turn)
+			s.Logger.Info("turn ended", "thread", t.ID, "threadKey", t.Key, "turn", turn.Number, "status", turn.Status,
 				"seconds", turn.EndedAt.Sub(turn.OpenedAt).Seconds(), "problem", turn.Error)
 		}
 	}

@@ -212,6 +212,7 @@ func (s *Service) deliverFile(ctx context.Context, j *job, t *domain.Thread, m d
 	if err == nil || passing(err) || domain.CodeOf(err) == domain.Permanent {
 		return result, err
 	}
+	s.Observer.FileRefused()
 	j.log.WarnContext(ctx, "Slack refused a file", "error", err)
 	return func(c *change) error {
 		c.t.LastError = fmt.Sprintf("%s could not be uploaded to Slack. %s The API has it, as message %d.", name, domain.Classify(err).Message, m.Seq)

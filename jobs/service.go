@@ -30,7 +30,11 @@ type Config struct {
 	Chat Chat
 	// SweepEvery is how often to look for boxes that belong to no thread. The default is a minute.
 	SweepEvery time.Duration
-	Logger     *slog.Logger
+	// Template is the box that new ones copy, which is never pruned.
+	Template string
+	// Observer may be nil.
+	Observer Observer
+	Logger   *slog.Logger
 }
 
 // A Service is one replica's view of all threads.
@@ -55,6 +59,9 @@ type Service struct {
 func New(config Config) (*Service, error) {
 	if config.SweepEvery == 0 {
 		config.SweepEvery = time.Minute
+	}
+	if config.Observer == nil {
+		config.Observer = unobserved{}
 	}
 	s := &Service{Config: config, working: map[int64]*job{}, following: map[string]*job{}}
 	s.stopping, s.stop = context.WithCancel(context.Background())
@@ -98,7 +105,7 @@ func (s *Service) Run(ctx context.Context) error {
 	if err := s.river.Start(lasting); err != nil {
 		return err
 	}
-	for _, loop := range []func(context.Context){s.takeOver, s.admit, s.sweep, s.watch} {
+	for _, loop := range []func(context.Context){s.takeOver, s.admit, s.sweep, s.watch, s.followPause, s.finishPruning} {
 		loops.Go(func() { loop(ctx) })
 	}
 	<-ctx.Done()

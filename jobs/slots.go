@@ -62,7 +62,7 @@ func (s *Service) admitOnce(ctx context.Context, told map[int64]bool) (bool, err
 		}
 	}
 	each(plan.Admit, func(c *change) error {
-		if c.t.Box.State != domain.BoxQueued {
+		if c.t.Box.State != domain.BoxQueued || c.t.Paused {
 			return nil
 		}
 		return c.claimSlot(true)

@@ -77,8 +77,8 @@ func (s *Service) replaceJob(ctx context.Context, row store.OverdueJob) error {
 	_, err := s.update(ctx, byKey(row.Key), func(c *change) error {
 		for i := range c.t.Lanes {
 			if lane := &c.t.Lanes[i]; lane.Job == row.JobID {
-				s.Logger.InfoContext(ctx, "taking over a job", "thread", c.t.ID, "job", row.JobID, "replica", row.Replica, "state", row.State)
-				lane.Job = 0
+				s.Logger.InfoContext(ctx, "taking over a job", "thread", c.t.ID, "turn", c.t.Turn.Number, "job", row.JobID, "replica", row.Replica, "state", row.State)
+				lane.Job, c.committed = 0, append(c.committed, s.Observer.TookOver)
 				c.t.Doubt(domain.LaneID(i), c.now)
 				c.t.Hint() // One that the old job held in memory has gone with it.
 			}

@@ -152,7 +152,11 @@ func (j *job) call(ctx context.Context, t *domain.Thread, name domain.Action) re
 		ctx, cancel = j.s.untilStopping(ctx)
 		defer cancel()
 	}
+	began := time.Now()
 	result, err := j.attempt(ctx, a.call, t)
+	if err == nil || ctx.Err() == nil {
+		j.s.Observer.StepEnded(name, time.Since(began), stepCode(err))
+	}
 	switch {
 	case err == nil:
 		return func(c *change) error {

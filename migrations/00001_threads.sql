@@ -5,7 +5,9 @@ CREATE TABLE installation (
     singleton boolean PRIMARY KEY DEFAULT true CHECK (singleton),
     id        text NOT NULL DEFAULT replace(gen_random_uuid()::text, '-', ''),
     -- Where the threads' boxes are: a sandbox service, or one data folder.
-    box_home  text NOT NULL DEFAULT ''
+    box_home  text NOT NULL DEFAULT '',
+    -- Holds back all new turns.
+    paused    boolean NOT NULL DEFAULT false
 );
 INSERT INTO installation DEFAULT VALUES;
 

@@ -46,16 +46,18 @@ func (r Reader) Epoch(ctx context.Context, key int64) (int64, error) {
 
 // Lock returns a thread by its key, and holds its row until the transaction ends.
 func (tx *Tx) Lock(ctx context.Context, key int64) (*domain.Thread, error) {
-	row, err := tx.q.LockThread(ctx, key)
-	tx.loaded = row.State
-	return oneThread(db.GetThreadRow(row), err)
+	return tx.locked(tx.q.LockThread(ctx, key))
+}
+
+func (tx *Tx) locked(row db.LockThreadRow, err error) (*domain.Thread, error) {
+	tx.loaded, tx.paused = row.State, row.Paused
+	return oneThread(db.GetThreadRow{Key: row.Key, ID: row.ID, Deleted: row.Deleted, CreatedAt: row.CreatedAt, State: row.State}, err)
 }
 
 // LockByID is Lock for the thread that now has this id.
 func (tx *Tx) LockByID(ctx context.Context, id string) (*domain.Thread, error) {
 	row, err := tx.q.LockThreadByID(ctx, id)
-	tx.loaded = row.State
-	return oneThread(db.GetThreadRow(row), err)
+	return tx.locked(db.LockThreadRow(row), err)
 }
 
 // Create adds a thread, which the caller must Save. It returns nil if the id is taken.
@@ -65,6 +67,7 @@ func (tx *Tx) Create(ctx context.Context, id string, state domain.State) (*domai
 	if err != nil {
 		return nil, orMissing(err, nil)
 	}
+	tx.paused = row.Paused
 	return &domain.Thread{Key: row.Key, ID: id, CreatedAt: row.CreatedAt, State: state}, nil
 }
 

@@ -19,6 +19,7 @@ type Tx struct {
 	pipe pipeline
 	// loaded is the stored state of the thread that was locked last.
 	loaded []byte
+	paused bool
 	river  pgx.Tx
 }
 

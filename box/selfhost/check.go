@@ -37,7 +37,7 @@ func (b *Backend) Check(ctx context.Context) []domain.Finding {
 		err := b.withTemplate(ctx, func(*sandbox) error { return nil })
 		findings = append(findings, finding("template", b.config.Template+" is archived, and can be copied.", err))
 	}
-	return findings
+	return append(findings, b.spaceFinding())
 }
 
 func finding(subject, detail string, err error) domain.Finding {

@@ -17,7 +17,8 @@ var (
 
 // draft returns a folder in scratch for a new box, with the files of the box from or of the template.
 func (b *Backend) draft(ctx context.Context, from string) (dir string, err error) {
-	switch {
+	switch err = b.checkSpace(); {
+	case err != nil:
 	case from != "":
 		err = b.withArchived(ctx, from, func(source *sandbox) (err error) {
 			dir, err = source.copy(ctx)
@@ -78,7 +79,7 @@ func (s *sandbox) copy(ctx context.Context) (string, error) {
 // If this fails, the next Create tries for itself and reports why.
 func (b *Backend) restock() {
 	_ = b.withTemplate(b.ctx, func(template *sandbox) (err error) {
-		if template.spare == "" {
+		if template.spare == "" && b.checkSpace() == nil {
 			template.spare, err = template.copy(b.ctx)
 		}
 		return err

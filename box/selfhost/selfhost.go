@@ -48,6 +48,8 @@ type Config struct {
 	OpenAIKey, OpenAIBaseURL       string
 	// Template is the id of an archived box that new boxes copy, or "".
 	Template string
+	// MinFreeBytes is the free space below which no new box is made.
+	MinFreeBytes int64
 	// Network replaces the host's for egress, in tests.
 	Network gateway.Network
 	Logger  *slog.Logger

@@ -18,6 +18,8 @@ import (
 	"github.com/sark/sark/domain"
 	"github.com/sark/sark/httpapi"
 	"github.com/sark/sark/internal/config"
+	"github.com/sark/sark/internal/logging"
+	"github.com/sark/sark/internal/metrics"
 	"github.com/sark/sark/jobs"
 	"github.com/sark/sark/mcp"
 	"github.com/sark/sark/migrations"
@@ -52,6 +54,7 @@ type App struct {
 	options Options
 	store   *store.Store
 	backend Backend
+	metrics *metrics.Metrics
 	mux     *http.ServeMux
 	// door is nil when Slack is not set up.
 	door *slack.Door
@@ -59,7 +62,8 @@ type App struct {
 
 // New migrates the database and makes a replica, which does nothing until Run. Close it afterwards.
 func New(ctx context.Context, cfg config.Config, options Options) (_ *App, err error) {
-	a := &App{config: cfg, options: options, PublicURL: cfg.PublicURLFor(options.Listener.Addr().String()), mux: http.NewServeMux()}
+	options.Logger = logging.Redacted(options.Logger, cfg.Secrets())
+	a := &App{metrics: metrics.New(), config: cfg, options: options, PublicURL: cfg.PublicURLFor(options.Listener.Addr().String()), mux: http.NewServeMux()}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, a.Close())
@@ -96,6 +100,7 @@ func New(ctx context.Context, cfg config.Config, options Options) (_ *App, err e
 	}
 	a.Service.Use(a.backend)
 	a.mux.Handle("/mcp", tools)
+	a.mux.Handle("GET /metrics", a.metricsHandler())
 	return a, nil
 }
 
@@ -109,7 +114,7 @@ func (a *App) serviceConfig() jobs.Config {
 			IdleStop: cfg.IdleStop, RunCap: cfg.PromptHardCap, ToolCallsPerMinute: cfg.MCPCallsPerMinute,
 			Registrar: signer.Registrar(cfg.BoxProvider + " " + cfg.PublicURL),
 		},
-		SweepEvery: a.options.SweepEvery,
+		SweepEvery: a.options.SweepEvery, Template: cfg.TemplateBoxID, Observer: a.metrics,
 	}
 }
 
@@ -152,6 +157,14 @@ func (a *App) handler() http.Handler {
 			a.mux.ServeHTTP(w, r)
 		}
 	})
+}
+
+func (a *App) metricsHandler() http.Handler {
+	disks := a.config.DataDir
+	if a.config.BoxBackend == config.BackendBoat {
+		disks = ""
+	}
+	return httpapi.GuardMetrics(a.config.MetricsToken, a.metrics.Handler(a.Service, disks))
 }
 
 func (a *App) health(context.Context) error {

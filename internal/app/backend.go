@@ -55,7 +55,7 @@ func newSelfHosted(cfg config.Config, options Options, w Wiring, engine selfhost
 		DataDir: cfg.DataDir, Engine: engine, MCP: w.MCP, Provider: cfg.BoxProvider, Model: cfg.BoxModel, Template: cfg.TemplateBoxID,
 		AnthropicKey: cfg.AnthropicAPIKey, AnthropicBaseURL: cfg.AnthropicBaseURL,
 		OpenAIKey: cfg.OpenAIAPIKey, OpenAIBaseURL: cfg.OpenAIBaseURL,
-		Network: options.Network, Logger: options.Logger,
+		MinFreeBytes: int64(cfg.MinFreeDiskMB) << 20, Network: options.Network, Logger: options.Logger,
 	}))
 }
 

@@ -37,6 +37,7 @@ type Config struct {
 	APIToken       string `env:"API_TOKEN"`
 	AdminPassword  string `env:"ADMIN_PASSWORD"`
 	MCPTokenSecret string `env:"MCP_TOKEN_SECRET"`
+	MetricsToken   string `env:"METRICS_TOKEN"`
 
 	BoxBackend           string `env:"BOX_BACKEND"`
 	BoxAPIKey            string `env:"BOX_API_KEY"`
@@ -58,6 +59,7 @@ type Config struct {
 	MaxActiveBoxes        int           `env:"MAX_ACTIVE_BOXES" envDefault:"50"`
 	MaxActiveBoxesPerUser int           `env:"MAX_ACTIVE_BOXES_PER_USER" envDefault:"5"`
 	MCPCallsPerMinute     int           `env:"MCP_CALLS_PER_MINUTE" envDefault:"120"`
+	MinFreeDiskMB         int           `env:"MIN_FREE_DISK_MB" envDefault:"1024"`
 
 	SlackBotToken      string `env:"SLACK_BOT_TOKEN"`
 	SlackSigningSecret string `env:"SLACK_SIGNING_SECRET"`
@@ -97,6 +99,7 @@ func (c Config) credentials() []setting {
 		{"API_TOKEN", c.APIToken},
 		{"ADMIN_PASSWORD", c.AdminPassword},
 		{"MCP_TOKEN_SECRET", c.MCPTokenSecret},
+		{"METRICS_TOKEN", c.MetricsToken},
 		{"BOX_API_KEY", c.BoxAPIKey},
 		{"ANTHROPIC_API_KEY", c.AnthropicAPIKey},
 		{"OPENAI_API_KEY", c.OpenAIAPIKey},

@@ -72,7 +72,7 @@ func (c Config) checkAddresses(p *problems) {
 func (c Config) checkCredentials(p *problems) {
 	p.addIf(c.MCPTokenSecret == "", "MCP_TOKEN_SECRET is not set: %s", makeSecret)
 	// These are the secrets that the operator makes up, and their least lengths.
-	least := map[string]int{"MCP_TOKEN_SECRET": 32, "API_TOKEN": 16, "ADMIN_PASSWORD": 12}
+	least := map[string]int{"MCP_TOKEN_SECRET": 32, "API_TOKEN": 16, "METRICS_TOKEN": 16, "ADMIN_PASSWORD": 12}
 	for _, s := range c.credentials() {
 		switch {
 		case s.value == "":
@@ -89,6 +89,8 @@ func (c Config) checkCredentials(p *problems) {
 	}
 	p.addIf(c.MCPTokenSecret != "" && (c.MCPTokenSecret == c.APIToken || c.MCPTokenSecret == c.AdminPassword),
 		"MCP_TOKEN_SECRET must differ from API_TOKEN and ADMIN_PASSWORD, whose holders could otherwise sign thread tokens")
+	p.addIf(c.MetricsToken != "" && slices.Contains([]string{c.APIToken, c.AdminPassword, c.MCPTokenSecret}, c.MetricsToken),
+		"METRICS_TOKEN must differ from the other secrets, whose powers a scraper would otherwise have")
 }
 
 func (c Config) checkSandbox(p *problems) {
@@ -121,6 +123,7 @@ func (c Config) checkLimits(p *problems) {
 		{"MAX_ACTIVE_BOXES", c.MaxActiveBoxes, 100_000, ""},
 		{"MAX_ACTIVE_BOXES_PER_USER", c.MaxActiveBoxesPerUser, 100_000, ""},
 		{"BOX_REQUESTS_PER_MINUTE", c.BoxRequestsPerMinute, 1_000_000_000, ""},
+		{"MIN_FREE_DISK_MB", c.MinFreeDiskMB, 1_000_000_000, ""},
 		{"MCP_CALLS_PER_MINUTE", c.MCPCallsPerMinute, 1_000_000_000, ""},
 	} {
 		p.addIf(limit.value < 1 || limit.value > limit.most, "%s must be from 1 to %d%s", limit.name, limit.most, limit.why)

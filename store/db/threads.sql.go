@@ -72,19 +72,21 @@ func (q *Queries) GetThreadEpoch(ctx context.Context, key int64) (int64, error) 
 }
 
 const insertThread = `-- name: InsertThread :one
-INSERT INTO threads (id, state) VALUES ($1, '{}') ON CONFLICT (id) WHERE NOT deleted DO NOTHING RETURNING key, created_at
+INSERT INTO threads (id, state) VALUES ($1, '{}') ON CONFLICT (id) WHERE NOT deleted DO NOTHING
+RETURNING key, created_at, (SELECT paused FROM installation) AS paused
 `
 
 type InsertThreadRow struct {
 	Key       int64
 	CreatedAt time.Time
+	Paused    bool
 }
 
 // Returns no row if the id is taken, after waiting for whoever is taking it.
 func (q *Queries) InsertThread(ctx context.Context, id string) (InsertThreadRow, error) {
 	row := q.db.QueryRow(ctx, insertThread, id)
 	var i InsertThreadRow
-	err := row.Scan(&i.Key, &i.CreatedAt)
+	err := row.Scan(&i.Key, &i.CreatedAt, &i.Paused)
 	return i, err
 }
 
@@ -304,7 +306,8 @@ func (q *Queries) ListThreadsByBox(ctx context.Context, boxIds []string) ([]List
 }
 
 const lockThread = `-- name: LockThread :one
-SELECT key, id, deleted, created_at, state FROM threads WHERE key = $1 FOR NO KEY UPDATE
+SELECT key, id, deleted, created_at, state, (SELECT paused FROM installation) AS paused
+FROM threads WHERE key = $1 FOR NO KEY UPDATE
 `
 
 type LockThreadRow struct {
@@ -313,6 +316,7 @@ type LockThreadRow struct {
 	Deleted   bool
 	CreatedAt time.Time
 	State     []byte
+	Paused    bool
 }
 
 // The thread's row is always the first that a transaction locks.
@@ -325,12 +329,14 @@ func (q *Queries) LockThread(ctx context.Context, key int64) (LockThreadRow, err
 		&i.Deleted,
 		&i.CreatedAt,
 		&i.State,
+		&i.Paused,
 	)
 	return i, err
 }
 
 const lockThreadByID = `-- name: LockThreadByID :one
-SELECT key, id, deleted, created_at, state FROM threads WHERE id = $1 AND NOT deleted FOR NO KEY UPDATE
+SELECT key, id, deleted, created_at, state, (SELECT paused FROM installation) AS paused
+FROM threads WHERE threads.id = $1 AND NOT deleted FOR NO KEY UPDATE
 `
 
 type LockThreadByIDRow struct {
@@ -339,6 +345,7 @@ type LockThreadByIDRow struct {
 	Deleted   bool
 	CreatedAt time.Time
 	State     []byte
+	Paused    bool
 }
 
 func (q *Queries) LockThreadByID(ctx context.Context, id string) (LockThreadByIDRow, error) {
@@ -350,6 +357,7 @@ func (q *Queries) LockThreadByID(ctx context.Context, id string) (LockThreadByID
 		&i.Deleted,
 		&i.CreatedAt,
 		&i.State,
+		&i.Paused,
 	)
 	return i, err
 }

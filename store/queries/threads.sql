@@ -6,14 +6,17 @@ SELECT key, id, deleted, created_at, state FROM threads WHERE id = $1 AND NOT de
 
 -- name: LockThread :one
 -- The thread's row is always the first that a transaction locks.
-SELECT key, id, deleted, created_at, state FROM threads WHERE key = $1 FOR NO KEY UPDATE;
+SELECT key, id, deleted, created_at, state, (SELECT paused FROM installation) AS paused
+FROM threads WHERE key = $1 FOR NO KEY UPDATE;
 
 -- name: LockThreadByID :one
-SELECT key, id, deleted, created_at, state FROM threads WHERE id = $1 AND NOT deleted FOR NO KEY UPDATE;
+SELECT key, id, deleted, created_at, state, (SELECT paused FROM installation) AS paused
+FROM threads WHERE threads.id = $1 AND NOT deleted FOR NO KEY UPDATE;
 
 -- name: InsertThread :one
 -- Returns no row if the id is taken, after waiting for whoever is taking it.
-INSERT INTO threads (id, state) VALUES ($1, '{}') ON CONFLICT (id) WHERE NOT deleted DO NOTHING RETURNING key, created_at;
+INSERT INTO threads (id, state) VALUES ($1, '{}') ON CONFLICT (id) WHERE NOT deleted DO NOTHING
+RETURNING key, created_at, (SELECT paused FROM installation) AS paused;
 
 -- name: UpdateThread :exec
 UPDATE threads SET deleted = $2, state = $3, epoch = $4, phase = $5, slack = $6, active_at = $7, box_id = $8, box_key = $9,

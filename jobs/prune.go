@@ -1,0 +1,120 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sark/sark/domain"
+	"github.com/sark/sark/store"
+)
+
+const (
+	pruneBatch = 200
+	// destroyTimeout bounds one batch's boxes. Those that it cuts off are tried again later.
+	destroyTimeout = 30 * time.Second
+)
+
+// A Prune asks for one batch of old threads to be destroyed, with their boxes.
+type Prune struct {
+	// Cutoff spares the threads that have been active since then.
+	Cutoff time.Time
+	// After is the last batch's Next.
+	After int64
+	// DryRun only finds the threads.
+	DryRun bool
+}
+
+// Pruned is what came of a Prune.
+type Pruned struct {
+	Threads []*domain.Thread
+	// Kept counts the old threads that are in use, or whose box is the template.
+	Kept int
+	// BoxesLeft counts the boxes that could not be destroyed yet.
+	BoxesLeft int
+	// Next is 0 after the last batch.
+	Next int64
+}
+
+// Prune deletes the rows first, under the threads' locks, so a message either saves its thread or starts
+// a new one. The same transaction lists the boxes to destroy, so no crash leaves one without an owner.
+func (s *Service) Prune(ctx context.Context, p Prune) (done Pruned, err error) {
+	var boxes []string
+	err = s.Store.InTx(ctx, func(ctx context.Context, tx *store.Tx) error {
+		old, err := tx.LockOldThreads(ctx, p.Cutoff, p.After, pruneBatch)
+		if len(old) == pruneBatch {
+			done.Next = old[pruneBatch-1].Key
+		}
+		var keys []int64
+		for _, t := range old {
+			if !t.Prunable(p.Cutoff) || s.isTemplate(t.Box.ID) {
+				done.Kept++
+				continue
+			}
+			if done.Threads, keys = append(done.Threads, t), append(keys, t.Key); t.Box.ID != "" {
+				boxes = append(boxes, t.Box.ID)
+			}
+		}
+		if err != nil || p.DryRun || len(keys) == 0 {
+			return err
+		}
+		return tx.DeleteThreads(ctx, keys)
+	})
+	if err != nil || p.DryRun || len(done.Threads) == 0 {
+		return done, err
+	}
+	s.Logger.InfoContext(ctx, "pruned threads", "threads", len(done.Threads), "boxes", len(boxes), "cutoff", p.Cutoff)
+	done.BoxesLeft = s.destroy(ctx, boxes)
+	return done, nil
+}
+
+func (s *Service) isTemplate(box string) bool { return box != "" && box == s.Template }
+
+// destroy destroys pruned threads' boxes, and returns how many are left.
+func (s *Service) destroy(ctx context.Context, boxes []string) int {
+	calls, stop := s.untilStopping(ctx)
+	defer stop()
+	calls, cancel := context.WithTimeout(calls, destroyTimeout)
+	defer cancel()
+	var (
+		group errgroup.Group
+		mu    sync.Mutex
+		gone  []string
+	)
+	group.SetLimit(bulkWorkers)
+	for _, id := range boxes {
+		group.Go(func() (err error) {
+			if s.isTemplate(id) {
+				return nil // It became the template after it was pruned.
+			}
+			if err = calls.Err(); err == nil {
+				err = s.Backend().Delete(calls, id)
+			}
+			if err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				gone = append(gone, id)
+			}
+			return err
+		})
+	}
+	s.report(ctx, "destroying a pruned thread's box", errors.Join(group.Wait(), s.Store.ForgetPrunedBoxes(ctx, gone)))
+	return len(boxes) - len(gone)
+}
+
+// finishPruning destroys the boxes that a crash or an outage kept a Prune from destroying.
+func (s *Service) finishPruning(ctx context.Context) {
+	for wait := min(s.SweepEvery, 5*time.Second); sleep(ctx, wait, nil); wait = s.SweepEvery {
+		for after := ""; s.replica.leads(); {
+			boxes, err := s.Store.PrunedBoxes(ctx, after, pruneBatch)
+			if s.report(ctx, "listing pruned threads' boxes", err); len(boxes) == 0 {
+				break
+			}
+			s.destroy(ctx, boxes)
+			after = boxes[len(boxes)-1]
+		}
+	}
+}
