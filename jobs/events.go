@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sark/sark/domain"
@@ -25,6 +26,9 @@ const (
 	storeTimeout = 3 * time.Second
 	// maxEventWorkers leaves urgent events aside. Most of the workers are waiting for Slack.
 	maxEventWorkers, claimBatch = 256, 64
+	// A write of burstSize events shows a burst. While one lasts, only so many are begun every burstPause,
+	// which leaves the processor to the acknowledgements.
+	burstSize, burstPause = 8, 100 * time.Millisecond
 	// eventPoll finds what no signal announced: the events of a frozen replica, and those put off elsewhere.
 	eventPoll = 2 * time.Second
 	// maxEventAttempts is how often an event is tried that fails for no known reason.
@@ -37,6 +41,7 @@ const (
 type Events struct {
 	s     *Service
 	ready chan struct{}
+	burst atomic.Bool
 
 	mu      sync.Mutex
 	next    *eventBatch
@@ -83,6 +88,9 @@ func (in *Events) write() {
 		batch.err = in.s.Store.AddEvents(ctx, batch.events, doubleClick)
 		cancel()
 		close(batch.done)
+		if len(batch.events) >= burstSize {
+			in.burst.Store(true)
+		}
 		poke(in.ready)
 	}
 }
@@ -101,8 +109,15 @@ func (in *Events) Run(ctx context.Context, handle Handler) {
 	defer tick.Stop()
 	var cleaned time.Time
 	for {
-		for _, e := range in.claim(ctx) {
+		limit := claimBatch
+		if in.burst.Swap(false) {
+			limit = burstSize
+		}
+		for _, e := range in.claim(ctx, limit) {
 			workers.Go(func() { in.work(ctx, handle, &e) })
+		}
+		if limit == burstSize {
+			sleep(ctx, burstPause, nil)
 		}
 		if time.Since(cleaned) > time.Hour && s.replica.leads() {
 			cleaned = time.Now()
@@ -120,7 +135,7 @@ func (in *Events) Run(ctx context.Context, handle Handler) {
 	}
 }
 
-func (in *Events) claim(ctx context.Context) []Event {
+func (in *Events) claim(ctx context.Context, limit int) []Event {
 	s := in.s
 	if !s.Healthy() {
 		time.AfterFunc(beatEvery, func() { poke(in.ready) })
@@ -132,7 +147,7 @@ func (in *Events) claim(ctx context.Context) []Event {
 	claiming, cancel := context.WithTimeout(ctx, leaseLife)
 	defer cancel()
 	events, err := s.Store.ClaimEvents(claiming, store.Claim{
-		Replica: s.replica.id, Working: working, DeadAfter: deadAfter, Limit: claimBatch, OnlyUrgent: len(working) >= maxEventWorkers,
+		Replica: s.replica.id, Working: working, DeadAfter: deadAfter, Limit: limit, OnlyUrgent: len(working) >= maxEventWorkers,
 	})
 	s.report(ctx, "claiming events", err)
 	in.mu.Lock()
@@ -140,7 +155,7 @@ func (in *Events) claim(ctx context.Context) []Event {
 	for _, e := range events {
 		in.working[e.ID] = true
 	}
-	if len(events) == claimBatch {
+	if len(events) == limit {
 		poke(in.ready)
 	}
 	return events

@@ -180,7 +180,7 @@ func (d *Door) stopWord(ctx context.Context, r *request) error {
 			}
 		}
 	}
-	if err == nil && !stopped && r.Addressed {
+	if err == nil && !stopped && (r.Addressed || t != nil) {
 		d.tell(ctx, r, "Nothing is running here. To stop a turn, say so in its thread.")
 	}
 	return err

@@ -22,7 +22,6 @@ type message struct {
 		Name string `json:"name"`
 		Team string `json:"team_id"`
 	} `json:"bot_profile,omitzero"`
-	Edited      *struct{}    `json:"edited,omitempty"`
 	Text        string       `json:"text,omitempty"`
 	Blocks      []any        `json:"blocks,omitempty"`
 	Attachments []attachment `json:"attachments,omitempty"`

@@ -133,3 +133,45 @@ func TestSlackClosedChannelEndsTheTurn(t *testing.T) {
 	require.Len(t, thread.Showing("held back"), 1)
 	require.Empty(t, w.Thread(thread.ID()).LastError)
 }
+
+func TestSlackCatchesUpAfterALongStop(t *testing.T) {
+	w := newSlackWorld(t)
+	thread := w.slack.Thread("C1")
+	thread.Ask(ann, "ask-a")
+	w.once(thread, "ask-a")
+	pool := w.App.Service.Store.Pool()
+	_, err := pool.Exec(t.Context(), "UPDATE slack_events SET received_at = received_at - interval '3 days'")
+	require.NoError(t, err)
+	w.Stop()
+	thread.Write(slacktest.Message{User: ann, Text: slacktest.Mention + " ask-missed"})
+	w.Start()
+	w.once(thread, "ask-a", "ask-missed")
+	w.Await("old events to be deleted", func() (gone bool) {
+		const query = "SELECT NOT EXISTS (SELECT FROM slack_events WHERE received_at < now() - interval '1 day')"
+		require.NoError(t, w.App.Service.Store.Pool().QueryRow(t.Context(), query).Scan(&gone))
+		return gone
+	})
+}
+
+func TestSlackReplicasShareEventsInOrderWithinRealLimits(t *testing.T) {
+	w := newSlackWorld(t, socketMode)
+	w.Replica()
+	w.slack.Set(func(o *slacktest.Options) { o.RateLimits, o.RoundTrip = true, 10*time.Millisecond })
+	threads, asks := make([]*slacktest.Thread, 4), make([][]string, 4)
+	for n := range 4 {
+		for i := range threads {
+			if n == 0 {
+				threads[i] = w.slack.Thread(fmt.Sprint("C", i))
+			}
+			asks[i] = append(asks[i], fmt.Sprintf("ask-%dx%d", i, n))
+			threads[i].Ask(ann, asks[i][n])
+		}
+	}
+	for i, thread := range threads {
+		w.once(thread, asks[i]...)
+		require.Equal(t, asks[i], w.Said(thread.ID(), client.MessageKindUser, 0))
+		for n, post := range slackPosts(thread) {
+			require.Equal(t, fmt.Sprintf("answer-%dx%d", i, n), post.Shown())
+		}
+	}
+}
