@@ -100,11 +100,11 @@ func (r reader) table(b any) string {
 	var lines []string
 	for i, row := range items(b, "rows") {
 		cells, _ := row.([]any)
-		line := "|"
-		for _, cell := range cells {
-			line += " " + cellEscaper.Replace(cmp.Or(r.block(cell), field(cell, "value"))) + " |"
+		texts := make([]string, len(cells))
+		for n, cell := range cells {
+			texts[n] = cellEscaper.Replace(cmp.Or(r.block(cell), field(cell, "value")))
 		}
-		if lines = append(lines, line); i == 0 {
+		if lines = append(lines, "| "+strings.Join(texts, " | ")+" |"); i == 0 {
 			lines = append(lines, "|"+strings.Repeat(" --- |", len(cells)))
 		}
 	}

@@ -53,7 +53,7 @@ type Client struct {
 // NewClient returns a Client. It calls nothing yet, so that sark can start while Slack is down.
 func NewClient(config Config) *Client {
 	config.APIURL = strings.TrimRight(config.APIURL, "/") + "/"
-	transport := http.DefaultTransport.(*http.Transport).Clone() //nolint:errcheck // The standard library's is one.
+	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
 	c := &Client{config: config, http: &http.Client{Transport: transport}, paused: map[string]time.Time{}}
 	c.api = slackgo.New(config.BotToken,

@@ -57,6 +57,20 @@ func TestARateLimitHoldsOnlyItsOwnChannel(t *testing.T) {
 	require.Len(t, server.Calls(), 2)
 }
 
+func TestAnAnswerOutranksAStatusUnderARateLimit(t *testing.T) {
+	server, client := setup(t)
+	status, answer := domain.Post{Status: &domain.StatusView{}}, domain.Post{Text: "hi"}
+	send := func(channel string, post domain.Post) error {
+		_, err := client.Send(t.Context(), domain.Place{Channel: channel}, post)
+		return err
+	}
+	server.Inject(slacktest.Fault{Times: 2, Status: http.StatusTooManyRequests, RetryAfter: time.Hour})
+	require.Error(t, send("C1", status))
+	require.Error(t, send("C2", answer))
+	require.NoError(t, send("C1", answer))
+	require.Error(t, send("C2", status))
+}
+
 func TestHistoryHasTheFirstAndTheNewestInEitherPagingOrder(t *testing.T) {
 	server, client := setup(t)
 	server.AddUser(slacktest.User{ID: "U0OUT", Team: "T0OTHER"})

@@ -47,7 +47,8 @@ func (c *Client) Send(ctx context.Context, place domain.Place, post domain.Post)
 	} else if wait := c.pause(budget) + headStart; wait > 0 {
 		return "", rateLimited(wait)
 	} else {
-		event, options = statusEvent, append(options, renderStatus(post.Status).option())
+		// A status waits out an answer's limit, but an answer takes its own chance after a status's.
+		budget, event, options = budget+" status", statusEvent, append(options, renderStatus(post.Status).option())
 	}
 	options = append(options, slackgo.MsgOptionMetadata(slackgo.SlackMetadata{EventType: event, EventPayload: map[string]any{"key": post.Key}}))
 	err = c.call(ctx, budget, writeTimeout, func(ctx context.Context) error {

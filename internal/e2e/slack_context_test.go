@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"os"
@@ -81,7 +82,7 @@ func TestSlackDMWithOnlyFiles(t *testing.T) {
 	w.Await("a run", func() bool { return len(w.boat.Runs()) > 0 })
 	files := attachedFiles(t, w.boat.Runs()[0])
 	require.Len(t, files, 2)
-	require.True(t, files[0] == string(png), "the PNG changed")
+	require.Equal(t, sha256.Sum256(png), sha256.Sum256([]byte(files[0])))
 	require.Equal(t, log, files[1])
 }
 

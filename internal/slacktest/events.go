@@ -2,6 +2,7 @@ package slacktest
 
 import (
 	"bytes"
+	"context"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -89,7 +90,7 @@ func (s *Server) attempt(payload Object, retry int) bool {
 
 // SignedRequest returns a POST that is signed as Slack would sign it at the given time.
 func SignedRequest(target string, body []byte, at time.Time) *http.Request {
-	request, err := http.NewRequest(http.MethodPost, target, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(context.Background(), http.MethodPost, target, bytes.NewReader(body))
 	if err != nil {
 		panic(err)
 	}
