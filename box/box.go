@@ -140,6 +140,8 @@ type Progress struct {
 	Error string
 	// Conversation is the one that the next prompt should continue, if that is known.
 	Conversation string
+	// Receipt is what the run has used and reached, as far as the backend can see that.
+	Receipt domain.Receipt
 	// NextPoll is how soon Poll is worth calling again if Watch says nothing.
 	NextPoll time.Duration
 }

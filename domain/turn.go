@@ -51,6 +51,8 @@ type Turn struct {
 	OpenedAt  time.Time `json:"openedAt"`
 	StartedAt time.Time `json:"startedAt,omitzero"`
 	EndedAt   time.Time `json:"endedAt,omitzero"`
+
+	Receipt Receipt `json:"receipt,omitzero"`
 }
 
 // Runs reports whether m is one of the turn's own messages.

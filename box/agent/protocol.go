@@ -72,6 +72,8 @@ const (
 	EventToolFailed   = "tool_failed"
 	EventResponse     = "response"
 	EventEnd          = "end"
+	// EventReceipt adds to the run's receipt. Only the service writes it, and it has no Seq.
+	EventReceipt = "receipt"
 )
 
 // An Event is a step of a run, in the same form for every agent. Its tags are a storage format.
@@ -92,6 +94,8 @@ type Event struct {
 	Error      string     `json:"error,omitempty"`
 	// NoConversation marks the end of a run that could not continue its conversation.
 	NoConversation bool `json:"noConversation,omitempty"`
+	// Receipt holds the facts to add.
+	Receipt *domain.Receipt `json:"receipt,omitempty"`
 	// Unsent marks the end of a run that never reached the runner.
 	Unsent bool `json:"unsent,omitempty"`
 }

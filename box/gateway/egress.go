@@ -7,22 +7,31 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/http/httputil"
 	"sync"
 	"time"
+
+	"github.com/sark/sark/domain"
 )
 
 // egress is an HTTP proxy to the public internet.
 type egress struct {
 	network Network
+	box     Box
 	logger  *slog.Logger
 	forward *httputil.ReverseProxy
 }
 
-func newEgress(network Network, logger *slog.Logger) *egress {
-	e := &egress{network: network.withDefaults(), logger: logger}
+func newEgress(network Network, box Box, logger *slog.Logger) *egress {
+	e := &egress{network: network.withDefaults(), box: box, logger: logger}
 	e.forward = &httputil.ReverseProxy{
-		Rewrite:       func(p *httputil.ProxyRequest) { p.Out.URL.RawQuery = p.In.URL.RawQuery },
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.Out.URL.RawQuery = p.In.URL.RawQuery
+			// A connection may be one that an earlier run dialled.
+			trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { e.contacted(p.In) }}
+			p.Out = p.Out.WithContext(httptrace.WithClientTrace(p.Out.Context(), trace))
+		},
 		FlushInterval: -1,
 		ErrorHandler:  e.explain,
 		ErrorLog:      slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
@@ -43,6 +52,7 @@ func (e *egress) tunnel(w http.ResponseWriter, r *http.Request) {
 		e.explain(w, r, err)
 		return
 	}
+	e.contacted(r)
 	local, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		_ = remote.Close()
@@ -55,12 +65,18 @@ func (e *egress) tunnel(w http.ResponseWriter, r *http.Request) {
 	Splice(local, remote)
 }
 
+func (e *egress) contacted(r *http.Request) {
+	e.box.Record(domain.Receipt{Hosts: []string{r.URL.Hostname()}})
+}
+
 func (e *egress) explain(w http.ResponseWriter, r *http.Request, err error) {
 	if errors.Is(err, errNotPublic) {
+		e.box.Record(domain.Receipt{RefusedHosts: []string{r.URL.Hostname()}})
 		e.logger.Info("refused a sandbox's connection", "host", r.URL.Host)
 		http.Error(w, "sark lets a sandbox reach public addresses only.", http.StatusForbidden)
 		return
 	}
+	e.contacted(r) // Even a failed look-up tells the name to its owner.
 	e.logger.Debug("a sandbox's connection failed", "host", r.URL.Host, "error", err)
 	http.Error(w, "sark could not reach that host.", http.StatusBadGateway)
 }

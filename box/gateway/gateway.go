@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+
+	"github.com/sark/sark/domain"
 )
 
 // The gateway's own routes. Everything else is a proxy request.
@@ -31,11 +33,14 @@ type Box interface {
 	Token() string
 	// Turn returns a context that ends with the box's run, or nil if there is no run.
 	Turn(ctx context.Context) context.Context
+	// Record adds facts to the receipt of the box's run, where they outlast a restart. With no run it
+	// does nothing.
+	Record(facts domain.Receipt)
 }
 
 // New returns the handler for one box's socket.
 func New(config Config, box Box) http.Handler {
-	egress := newEgress(config.Network, config.Logger)
+	egress := newEgress(config.Network, box, config.Logger)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Method == http.MethodConnect:

@@ -13,12 +13,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sark/sark/box/gateway"
+	"github.com/sark/sark/domain"
 )
 
 type fixedBox struct{ turn context.Context }
 
 func (fixedBox) Token() string                          { return "thread-token" }
 func (b fixedBox) Turn(context.Context) context.Context { return b.turn }
+
+func (fixedBox) Record(domain.Receipt) {}
 
 func serve(t *testing.T, handler http.Handler) *httptest.Server {
 	server := httptest.NewServer(handler)

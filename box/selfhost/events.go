@@ -30,7 +30,7 @@ func (b *Backend) Events(_ context.Context, id string, query box.EventQuery) (bo
 	}
 	page, size := box.EventPage{NextCursor: query.Cursor}, 0
 	err = scanEvents(b.path("boxes", id, eventsFile), int64(offset), func(event agent.Event, end int64) bool {
-		if len(query.Types) == 0 || slices.Contains(query.Types, event.Type) {
+		if event.Type != agent.EventReceipt && (len(query.Types) == 0 || slices.Contains(query.Types, event.Type)) {
 			if page.HasMore = len(page.Events) == pageEvents || size > pageTextBytes; page.HasMore {
 				return false
 			}

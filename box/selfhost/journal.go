@@ -42,8 +42,10 @@ func (r *run) fold(event agent.Event) *run {
 	if r == nil || r.id != event.Run {
 		return r
 	}
-	r.seq = event.Seq
+	r.seq = max(r.seq, event.Seq)
 	switch p := &r.progress; event.Type {
+	case agent.EventReceipt:
+		p.Receipt = p.Receipt.With(*event.Receipt)
 	case agent.EventConversation:
 		p.Conversation = event.Conversation
 	case agent.EventToolCall:
@@ -62,7 +64,7 @@ func (r *run) fold(event agent.Event) *run {
 
 // admits reports whether an event from the sandbox is new, well formed and within the run's bounds.
 func (r *run) admits(event agent.Event) bool {
-	if event.Run != r.id || event.Seq <= r.seq {
+	if event.Run != r.id || event.Seq <= r.seq || event.Receipt != nil {
 		return false
 	}
 	fits := event.Seq < agent.MaxRunEvents && r.bytes < agent.MaxRunBytes
