@@ -48,6 +48,7 @@ func (t *Thread) CanFork() error {
 func (t *Thread) ForkState(by Person, place *Place, now time.Time) State {
 	state := NewState(now)
 	state.Slack, state.Origin = place, Origin{Parent: t.Key, ParentID: t.ID, By: by, Copying: true}
+	state.Profile = t.Profile
 	if place != nil {
 		state.Talk = Talk{Since: place.ThreadTS, Opener: by.ID}
 	}

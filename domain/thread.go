@@ -22,6 +22,8 @@ type Thread struct {
 type State struct {
 	// Slack is where the thread's messages are delivered. Without it they are only stored.
 	Slack *Place `json:"slack,omitempty"`
+	// Profile names the thread's profile, from its first message on.
+	Profile string `json:"profile,omitempty"`
 	// Epoch is in every token for this thread. Changing it retires them all.
 	Epoch int64 `json:"epoch"`
 	// Seq counts changes to the transcript. It gives messages and turns their Seq and Rev.

@@ -47,6 +47,9 @@ func (s *Service) Hear(ctx context.Context, e *Event, h Heard) error {
 		if err := c.t.AnswerAt(&h.Place, false); err != nil {
 			return err
 		}
+		if err := c.t.ChooseProfile(s.Profiles, ""); err != nil {
+			return err
+		}
 		if _, err = c.t.Accept(m, "", c.now); errors.Is(err, domain.ErrQueueFull) {
 			c.t.Notify(domain.ErrQueueFull.Message, c.now)
 			return nil

@@ -17,6 +17,8 @@ type Post struct {
 	// Message needs its Text. With a Key, a repeat changes nothing.
 	Message domain.Message
 	Effort  string
+	// Profile is the one that a new thread should use, in place of its channel's first.
+	Profile string
 	// Slack, if set, is where the thread is answered from now on. Memory insists that it is nowhere.
 	Slack  *domain.Place
 	Memory bool
@@ -48,6 +50,9 @@ func (s *Service) Post(ctx context.Context, p Post) (Accepted, error) {
 			return err
 		}
 		if err := c.t.AnswerAt(p.Slack, p.Memory); err != nil {
+			return err
+		}
+		if err := c.t.ChooseProfile(s.Profiles, p.Profile); err != nil {
 			return err
 		}
 		accepted.Message, err = c.t.Accept(p.Message, p.Effort, c.now)

@@ -26,6 +26,8 @@ type Config struct {
 	Caps     domain.Caps
 	Signer   domain.Signer
 	Redactor domain.Redactor
+	// Profiles.Of gives a thread's profile.
+	Profiles domain.Profiles
 	// Chat is nil when Slack is not set up.
 	Chat Chat
 	// SweepEvery is how often to look for boxes that belong to no thread. The default is a minute.

@@ -51,6 +51,7 @@ type App struct {
 	PublicURL string
 
 	config  config.Config
+	catalog config.Catalog
 	options Options
 	store   *store.Store
 	backend Backend
@@ -69,6 +70,9 @@ func New(ctx context.Context, cfg config.Config, options Options) (_ *App, err e
 			err = errors.Join(err, a.Close())
 		}
 	}()
+	if a.catalog, err = cfg.Catalog(); err != nil {
+		return nil, err
+	}
 	if err := migrations.Up(ctx, cfg.DatabaseURL); err != nil {
 		return nil, fmt.Errorf("DATABASE_URL: %w", err)
 	}
@@ -114,7 +118,7 @@ func (a *App) serviceConfig() jobs.Config {
 			IdleStop: cfg.IdleStop, RunCap: cfg.PromptHardCap, ToolCallsPerMinute: cfg.MCPCallsPerMinute,
 			Registrar: signer.Registrar(cfg.BoxProvider + " " + cfg.PublicURL),
 		},
-		SweepEvery: a.options.SweepEvery, Template: cfg.TemplateBoxID, Observer: a.metrics,
+		SweepEvery: a.options.SweepEvery, Template: cfg.TemplateBoxID, Observer: a.metrics, Profiles: a.catalog.Profiles,
 	}
 }
 

@@ -33,6 +33,8 @@ type Config struct {
 	PublicURL string `env:"PUBLIC_URL"`
 	// DataDir is absolute.
 	DataDir string `env:"SARK_DATA_DIR"`
+	// ProfilesFile is what Catalog reads.
+	ProfilesFile string `env:"PROFILES_FILE"`
 
 	APIToken       string `env:"API_TOKEN"`
 	AdminPassword  string `env:"ADMIN_PASSWORD"`

@@ -25,23 +25,30 @@ var (
 	curlyQuote = regexp.MustCompile(`^[^=\n]*=[\t\pZ]*[“”‘’]`)
 )
 
-// ReadFile reads NAME=value lines. A "$" is always itself. Errors give the line, and never its text.
-func ReadFile(path string) (map[string]string, error) {
+// readText reads a settings file as any editor saves it, and returns lines that each end in "\n".
+func readText(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, fmt.Errorf("read settings: %w", err)
+		return "", fmt.Errorf("read settings: %w", err)
 	}
 	defer f.Close()
 	content, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxFileBytes+1))
 	if err != nil {
-		return nil, fmt.Errorf("read settings: %w", err)
+		return "", fmt.Errorf("read settings: %w", err)
 	}
 	if len(content) > maxFileBytes {
-		return nil, fmt.Errorf("%s is over 1 MiB, too large for a settings file", path)
+		return "", fmt.Errorf("%s is over 1 MiB, too large for a settings file", path)
 	}
 	// DOS tools end a file with Ctrl-Z.
-	text := lineEnds.Replace(strings.TrimSuffix(string(content), "\x1a")) + "\n"
+	return lineEnds.Replace(strings.TrimSuffix(string(content), "\x1a")) + "\n", nil
+}
 
+// ReadFile reads NAME=value lines. A "$" is always itself. Errors give the line, and never its text.
+func ReadFile(path string) (map[string]string, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
 	values := map[string]string{}
 	for line := 1; text != ""; {
 		match := statement.FindStringSubmatch(text)
