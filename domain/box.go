@@ -38,6 +38,8 @@ type Box struct {
 	Used bool `json:"used,omitempty"`
 	// ArchiveAsked has the box archived as soon as no run is in it.
 	ArchiveAsked bool `json:"archiveAsked,omitempty"`
+	// RefusedAt is when the backend last refused to archive it.
+	RefusedAt time.Time `json:"refusedAt,omitzero"`
 	// Setbacks counts the times that this turn found its box stopped or gone.
 	Setbacks int `json:"setbacks,omitempty"`
 }
@@ -129,6 +131,13 @@ func (t *Thread) AskArchive() bool {
 	t.stopCopying()
 	t.Box.ArchiveAsked = t.Box.State == BoxStarting || t.Box.State == BoxUp
 	return t.Box.HoldsSlot()
+}
+
+// Evict archives an idle box to make room for another, unless that has only just been refused.
+func (t *Thread) Evict(now time.Time) {
+	if t.BoxIdle() && now.Sub(t.Box.RefusedAt) > time.Minute {
+		t.AskArchive()
+	}
 }
 
 // BeginArchive records the intent to archive. Messages that arrive now wait for a resume.

@@ -133,7 +133,7 @@ func nextBetweenRuns(t *Thread, p Policy, now time.Time) Step {
 	case lending:
 		return Step{DoLend, t.Loan.CheckAt}
 	case t.BoxIdle():
-		return Step{DoBeginArchive, t.ActiveAt.Add(p.IdleStop)}
+		return Step{DoBeginArchive, later(t.ActiveAt, b.RefusedAt).Add(p.IdleStop)}
 	case t.held():
 		return nextWhileHeld(t, p)
 	case !t.needsBox(), t.Origin.Copying && b.From == "":

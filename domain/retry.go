@@ -64,7 +64,7 @@ func (t *Thread) GiveUp(action Action, turn int, problem string, now time.Time) 
 		return
 	case DoArchive:
 		// The box is still up. It is tried again after another quiet period.
-		t.Box.State, t.Box.ArchiveAsked, t.ActiveAt, t.LastError = BoxUp, false, now, problem
+		t.Box.State, t.Box.ArchiveAsked, t.Box.RefusedAt, t.LastError = BoxUp, false, now, problem
 		if t.Loan != nil {
 			t.Loan.Problem = problem
 		}

@@ -68,9 +68,7 @@ func (s *Service) admitOnce(ctx context.Context, told map[int64]bool) (bool, err
 		return c.claimSlot(true)
 	})
 	each(plan.Evict, func(c *change) error {
-		if c.t.BoxIdle() {
-			c.t.AskArchive()
-		}
+		c.t.Evict(c.now)
 		return nil
 	})
 	var news []int64
