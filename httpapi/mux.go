@@ -22,6 +22,7 @@ func newThreadMux() threadMux { return threadMux{http.NewServeMux()} }
 
 func (m threadMux) HandleFunc(pattern string, handler func(http.ResponseWriter, *http.Request)) {
 	m.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		w = w.(routed).ResponseWriter //nolint:forcetypeassert // ServeHTTP wraps every writer.
 		if id := r.PathValue("id"); id != "" {
 			id = strings.TrimPrefix(id, idGuard)
 			if err := domain.CheckThreadID(id); err != nil {
@@ -30,7 +31,7 @@ func (m threadMux) HandleFunc(pattern string, handler func(http.ResponseWriter, 
 			}
 			r.SetPathValue("id", id)
 		}
-		handler(w.(routed).ResponseWriter, r) //nolint:forcetypeassert // ServeHTTP wraps every writer.
+		handler(w, r)
 	})
 }
 
