@@ -32,6 +32,10 @@ type commands struct {
 	Dev     devCommand     `cmd:"" help:"Run the service on loopback, with its own Postgres and generated secrets."`
 	Serve   serveCommand   `cmd:"" help:"Run the service."`
 	Doctor  doctorCommand  `cmd:"" help:"Check the settings, database, sandboxes, agent, callback URL and Slack."`
+	Threads threadsCommand `cmd:"" help:"List and inspect threads."`
+	Pause   pauseCommand   `cmd:"" help:"Hold back all new turns. Messages are kept, and running turns finish."`
+	Resume  resumeCommand  `cmd:"" help:"End a pause, and start the turns that waited."`
+	Prune   pruneCommand   `cmd:"" help:"Destroy old threads for good, with their sandboxes' files."`
 	Slack   slackCommand   `cmd:"" help:"Set up the Slack app."`
 	OpenAPI openAPICommand `cmd:"" name:"openapi" help:"Print the HTTP API's OpenAPI description."`
 }
@@ -47,7 +51,7 @@ func (g *globals) settings() (config.Config, error) { return config.Load(os.Envi
 // Main runs the command that args name, and returns the exit code.
 func Main(args []string) int {
 	var all commands
-	parser := kong.Must(&all, kong.Name("sark"), kong.Vars{"version": "sark " + app.Version()},
+	parser := kong.Must(&all, kong.Name("sark"), kong.Vars{"version": "sark " + app.Version(), "phases": phaseNames()},
 		kong.Description("sark gives each Slack or API thread its own sandbox, and runs a coding agent in it."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 	if len(args) == 0 || args[0] == "help" {

@@ -12,6 +12,7 @@ import (
 	"github.com/sark/sark/internal/config"
 	"github.com/sark/sark/internal/devstack"
 	"github.com/sark/sark/internal/drive"
+	"github.com/sark/sark/internal/logging"
 )
 
 type devCommand struct{}
@@ -26,7 +27,7 @@ func (devCommand) Run(ctx context.Context, g *globals) error {
 	for _, note := range notes {
 		screen.Progress(note)
 	}
-	logger := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	logger := logging.Redacted(slog.New(slog.NewTextHandler(os.Stderr, nil)), cfg.Secrets())
 	slog.SetDefault(logger)
 
 	stack, err := hostWhenFree(ctx, cfg, logger, screen)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"os/signal"
 	"strings"
@@ -39,8 +38,8 @@ func (c *driveCommand) Validate() error {
 	case len(c.Text) == 0 && c.Thread == "":
 		return errors.New("--stop needs --thread")
 	}
-	if u, err := url.Parse(c.URL); c.URL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
-		return errors.New("--url must start with http:// or https://")
+	if err := (remote{c.URL}).Validate(); err != nil {
+		return err
 	}
 	if c.Thread != "" {
 		return domain.CheckThreadID(c.Thread)

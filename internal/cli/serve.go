@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/sark/sark/internal/app"
+	"github.com/sark/sark/internal/logging"
 )
 
 type serveCommand struct{}
@@ -21,7 +22,7 @@ func (serveCommand) Run(ctx context.Context, g *globals) error {
 	if err := cfg.Validate(); err != nil {
 		return err
 	}
-	logger := slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	logger := logging.Redacted(slog.New(slog.NewJSONHandler(os.Stderr, nil)), cfg.Secrets())
 	slog.SetDefault(logger)
 
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.ListenAddr)

@@ -16,9 +16,12 @@ const (
 	// patience is how long a service that has answered before may stay away, as in a restart.
 	patience   = time.Minute
 	retryPause = 100 * time.Millisecond
+	// maxReplyBytes has room for the largest page of messages, however it is escaped.
+	maxReplyBytes = 64 << 20
 )
 
-type api = *client.ClientWithResponses
+// API is the generated client.
+type API = *client.ClientWithResponses
 
 // A passingError may go away if the call is repeated.
 type passingError struct{ error }
@@ -29,15 +32,15 @@ var ErrAway error = passingError{errors.New("sark is not running")}
 // errResume asks for a repeat of a call that made progress before it broke off.
 var errResume = errors.New("the stream ended")
 
-// call makes a request that is safe to repeat, and decodes its reply.
-func call[Reply any](ctx context.Context, s *Session, send func(api) (*http.Response, error)) (reply Reply, err error) {
-	err = s.retry(ctx, func(c api) error {
+// Call makes a request that is safe to repeat, and decodes its reply.
+func Call[Reply any](ctx context.Context, s *Session, send func(API) (*http.Response, error)) (reply Reply, err error) {
+	err = s.retry(ctx, func(c API) error {
 		response, err := send(c)
 		if err != nil {
 			return err
 		}
 		defer response.Body.Close()
-		body, err := io.ReadAll(io.LimitReader(response.Body, 1<<20))
+		body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
 		if err == nil && json.Unmarshal(body, &reply) != nil {
 			return errNotSark
 		}
@@ -47,11 +50,11 @@ func call[Reply any](ctx context.Context, s *Session, send func(api) (*http.Resp
 }
 
 // retry repeats attempt through an outage, asking each time where the service now is.
-func (s *Session) retry(ctx context.Context, attempt func(api) error) error {
+func (s *Session) retry(ctx context.Context, attempt func(API) error) error {
 	var lostAt time.Time
 	for {
 		endpoint, err := s.Locate(ctx)
-		var c api
+		var c API
 		if err == nil {
 			c, err = client.NewClientWithResponses(endpoint.URL, client.WithHTTPClient(doer{}), client.WithToken(endpoint.Token))
 		}

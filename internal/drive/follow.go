@@ -30,11 +30,11 @@ type follower struct {
 func (s *Session) follow(ctx context.Context, receipt client.PromptReceipt) error {
 	f := &follower{Session: s, receipt: receipt, after: receipt.Seq, shown: map[int64]string{}}
 	defer f.flushNotice()
-	return cmp.Or(s.retry(ctx, func(c api) error { return f.stream(ctx, c) }), f.outcome)
+	return cmp.Or(s.retry(ctx, func(c API) error { return f.stream(ctx, c) }), f.outcome)
 }
 
 // stream reads one connection's events.
-func (f *follower) stream(ctx context.Context, c api) error {
+func (f *follower) stream(ctx context.Context, c API) error {
 	if f.resumed {
 		// A stream would wait for ever on a thread that was deleted while we were away.
 		thread, err := c.GetThreadWithResponse(ctx, f.Thread)

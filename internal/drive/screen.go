@@ -19,12 +19,17 @@ type Screen struct {
 
 // Reply prints something that the agent said.
 func (s *Screen) Reply(m client.Message) error {
+	_, err := fmt.Fprintln(s.Out, Disarm(Text(m)))
+	return err
+}
+
+// Text is a message's text, with a line for its file.
+func Text(m client.Message) string {
 	text := strings.TrimRight(m.Text, "\r\n")
 	if file := m.File; file.Url != "" {
 		text = strings.TrimLeft(fmt.Sprintf("%s\n[file %s, %d bytes: %s]", text, file.Name, file.Size, file.Url), "\n")
 	}
-	_, err := fmt.Fprintln(s.Out, Disarm(text))
-	return err
+	return text
 }
 
 // Progress prints a line on how things stand, unless it repeats the last one.
@@ -41,12 +46,17 @@ func (s *Screen) Progress(text string) {
 func Disarm(text string) string {
 	var safe strings.Builder
 	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
-		overrides := r >= '\u202a' && r <= '\u202e' || r >= '\u2066' && r <= '\u2069'
-		if overrides || unicode.IsControl(r) && r != '\n' && r != '\t' {
+		if Obeyed(r) {
 			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			safe.WriteRune(r)
 		}
 	}
 	return safe.String()
+}
+
+// Obeyed reports whether a terminal would obey r in place of showing it.
+func Obeyed(r rune) bool {
+	overrides := r >= '\u202a' && r <= '\u202e' || r >= '\u2066' && r <= '\u2069'
+	return overrides || unicode.IsControl(r) && r != '\n' && r != '\t'
 }

@@ -40,7 +40,7 @@ func (s *Session) Converse(ctx context.Context, prompt client.Prompt) (sent bool
 	// Once a message may have left, we must learn its turn in order to stop it.
 	steady := context.WithoutCancel(ctx)
 	params := &client.PromptParams{IdempotencyKey: rand.Text()}
-	receipt, err := call[client.PromptReceipt](steady, s, func(c api) (*http.Response, error) {
+	receipt, err := Call[client.PromptReceipt](steady, s, func(c API) (*http.Response, error) {
 		return c.Prompt(steady, s.Thread, params, prompt)
 	})
 	if err != nil {
@@ -51,7 +51,7 @@ func (s *Session) Converse(ctx context.Context, prompt client.Prompt) (sent bool
 	}
 
 	s.Screen.Progress("Stopping the turn. Press Ctrl-C again to leave at once.")
-	outcome, err := call[client.Outcome](steady, s, func(c api) (*http.Response, error) {
+	outcome, err := Call[client.Outcome](steady, s, func(c API) (*http.Response, error) {
 		return c.Interrupt(steady, s.Thread, &client.InterruptParams{Turn: receipt.Turn})
 	})
 	if err != nil {
@@ -64,7 +64,7 @@ func (s *Session) Converse(ctx context.Context, prompt client.Prompt) (sent bool
 }
 
 func (s *Session) state(ctx context.Context) (client.Thread, error) {
-	return call[client.Thread](ctx, s, func(c api) (*http.Response, error) {
+	return Call[client.Thread](ctx, s, func(c API) (*http.Response, error) {
 		return c.GetThread(ctx, s.Thread)
 	})
 }
@@ -77,7 +77,7 @@ func (s *Session) Archive(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	outcome, err := call[client.Outcome](ctx, s, func(c api) (*http.Response, error) {
+	outcome, err := Call[client.Outcome](ctx, s, func(c API) (*http.Response, error) {
 		return c.Archive(ctx, s.Thread)
 	})
 	if err != nil {
