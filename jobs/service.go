@@ -89,7 +89,10 @@ func (s *Service) Backend() box.Backend {
 // Run works jobs until ctx is done. It then lets calls that must not be cut off finish, and hands the
 // rest to the other replicas, or to the next start.
 func (s *Service) Run(ctx context.Context) error {
-	if err := s.Store.ResizeSlots(ctx, s.Caps); err != nil {
+	defer s.stop()
+	if err := s.Store.ResizeSlots(ctx, s.Caps); ctx.Err() != nil {
+		return nil //nolint:nilerr // Being stopped while starting is no failure.
+	} else if err != nil {
 		return err
 	}
 	var loops sync.WaitGroup

@@ -33,11 +33,14 @@ func (b *Backend) Check(ctx context.Context) []domain.Finding {
 	if model := b.gateway.Model; model != nil {
 		findings = append(findings, finding("model key", "A key is set.", model.CheckKey()))
 	}
+	if b.config.MinFreeBytes > 0 {
+		findings = append(findings, b.spaceFinding())
+	}
 	if b.config.Template != "" {
 		err := b.withTemplate(ctx, func(*sandbox) error { return nil })
 		findings = append(findings, finding("template", b.config.Template+" is archived, and can be copied.", err))
 	}
-	return append(findings, b.spaceFinding())
+	return findings
 }
 
 func finding(subject, detail string, err error) domain.Finding {
