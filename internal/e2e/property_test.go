@@ -78,7 +78,7 @@ func shake(t *testing.T, random *rand.Rand, s *apptest.Sark, boat *boattest.Serv
 	t.Helper()
 	threads, accepted := []string{"a", "b", "c", "d"}, map[string]bool{}
 	ops := []boattest.Op{boattest.Create, boattest.Resume, boattest.Stop, boattest.Prompt, boattest.Events, boattest.Interrupt, boattest.Command, boattest.Fork}
-	faults := []boattest.Fault{{LoseReply: true}, {Drop: true}, {Status: 500}, {Status: 429, Code: "rate_limited"}, {Hang: 200 * time.Millisecond}}
+	faults := []boattest.Fault{{LoseReply: true}, {Drop: true}, {Status: 500}, {Status: 429, Code: "rate_limited", RetryAfter: time.Second}, {Hang: 200 * time.Millisecond}}
 	// insist repeats a request that meets a broken database connection.
 	insist := func(method, path, body string, headers ...string) (status int) {
 		s.Await(path, func() bool {
