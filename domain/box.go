@@ -38,6 +38,8 @@ type Box struct {
 	Used bool `json:"used,omitempty"`
 	// ArchiveAsked has the box archived as soon as no run is in it.
 	ArchiveAsked bool `json:"archiveAsked,omitempty"`
+	// InterruptOwed is true after the backend refused an interrupt.
+	InterruptOwed bool `json:"interruptOwed,omitempty"`
 	// RefusedAt is when the backend last refused to archive it.
 	RefusedAt time.Time `json:"refusedAt,omitzero"`
 	// Setbacks counts the times that this turn found its box stopped or gone.

@@ -287,7 +287,7 @@ func (w *world) actions() map[string]func(*rapid.T) {
 		}),
 		"work": work, "work more": work, "work yet more": work,
 		"interrupt": on(func(t *rapid.T, s *subject) {
-			w.work(s, domain.InterruptLane, rapid.SampledFrom([]domain.Code{"", "", domain.Unavailable, domain.Unsure}).Draw(t, "fault"))
+			w.work(s, domain.InterruptLane, rapid.SampledFrom([]domain.Code{"", "", domain.Unavailable, domain.Unsure, domain.Permanent}).Draw(t, "fault"))
 		}),
 		"fault": on(func(t *rapid.T, s *subject) {
 			w.work(s, domain.StepLane, rapid.SampledFrom([]domain.Code{domain.Unavailable, domain.Unsure, domain.Permanent}).Draw(t, "fault"))

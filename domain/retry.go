@@ -57,7 +57,11 @@ func (t *Thread) TellDelay(now time.Time) {
 func (t *Thread) GiveUp(action Action, turn int, problem string, now time.Time) {
 	switch action {
 	case DoInterrupt:
-		t.Interrupting = false
+		// A run may still be going, so the next turn tries again before it starts.
+		t.Interrupting, t.Box.InterruptOwed = false, true
+		if t.Run != nil && !t.handedOver() {
+			t.Fail(problem, now)
+		}
 		return
 	case DoDeliver, DoShowStatus:
 		t.CloseOutbox(problem, now)

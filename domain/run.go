@@ -163,7 +163,7 @@ func (t *Thread) Abandon(now time.Time) {
 
 // Interrupted notes that the box has taken the interrupt.
 func (t *Thread) Interrupted() {
-	t.Interrupting = false
+	t.Interrupting, t.Box.InterruptOwed = false, false
 	t.Hint()
 }
 
