@@ -45,6 +45,18 @@ const (
 	Fail Op = "fail"
 )
 
+// InShell is Harness.Say for the shell agent.
+func InShell(step Step) string {
+	return map[Op]string{
+		Write:  "printf " + step.Text + " >" + step.Name,
+		Read:   "cat " + step.Name,
+		Getenv: "printenv " + step.Name,
+		Post:   "echo " + step.Text,
+		Sleep:  "sleep 600",
+		Fail:   "exit 3",
+	}[step.Op]
+}
+
 // Run checks a backend. It calls setup once for each of its parallel subtests, with the handler that the
 // boxes' MCP calls must reach. setup registers its own clean-up, boxes included.
 func Run(t *testing.T, setup func(t *testing.T, mcp http.Handler) Harness) {

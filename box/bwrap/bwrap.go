@@ -16,9 +16,6 @@ import (
 	"github.com/sark/sark/box/selfhost"
 )
 
-// SandboxID is the host uid and gid of sandboxes that root starts. Neither Debian nor systemd hands it out.
-const SandboxID = 61000
-
 // The engine's files in a box's folder.
 const (
 	// logFile is the sandbox's output. It is locked before the sandbox starts, and the lock passes to
@@ -39,12 +36,7 @@ type Engine struct {
 var _ selfhost.Engine = Engine{}
 
 // Owner implements selfhost.Engine.
-func (Engine) Owner() (uid, gid int) {
-	if os.Geteuid() == 0 {
-		return SandboxID, SandboxID
-	}
-	return os.Geteuid(), os.Getegid()
-}
+func (Engine) Owner() (uid, gid int) { return selfhost.Unprivileged() }
 
 // Start implements selfhost.Engine.
 func (e Engine) Start(ctx context.Context, launch selfhost.Launch, ready <-chan struct{}) error {

@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sark/sark/box/selfhost"
 )
 
 // stageDir is covered over in a mount namespace that only bubblewrap inherits.
@@ -21,7 +23,7 @@ func spawn(cmd *exec.Cmd, l layout) error {
 		_, _ = unix.KeyctlInt(unix.KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0, 0)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 		if os.Geteuid() == 0 {
-			cmd.SysProcAttr.Credential = &syscall.Credential{Uid: SandboxID, Gid: SandboxID}
+			cmd.SysProcAttr.Credential = &syscall.Credential{Uid: selfhost.SandboxID, Gid: selfhost.SandboxID}
 			if err := stage(l); err != nil {
 				result <- errNoNamespaces.Because(err)
 				return

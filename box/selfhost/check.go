@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/sark/sark/box"
+	"github.com/sark/sark/box/agent"
 	"github.com/sark/sark/domain"
 )
 
@@ -30,6 +31,9 @@ func (b *Backend) Probe(ctx context.Context) error {
 // Check implements box.Backend.
 func (b *Backend) Check(ctx context.Context) []domain.Finding {
 	findings := []domain.Finding{finding("sandbox", fmt.Sprintf("A sandbox starts with the %s agent.", b.config.Provider), b.Probe(ctx))}
+	if checker, ok := b.config.Engine.(Checker); ok && findings[0].OK {
+		findings = append(findings, checker.Check(ctx, agent.Providers[b.config.Provider])...)
+	}
 	if model := b.gateway.Model; model != nil {
 		findings = append(findings, finding("model key", "A key is set.", model.CheckKey()))
 	}

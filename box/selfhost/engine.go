@@ -2,8 +2,10 @@ package selfhost
 
 import (
 	"context"
+	"os"
 
 	"github.com/sark/sark/box/agent"
+	"github.com/sark/sark/domain"
 )
 
 // An Engine starts and stops sandboxes. It keeps nothing in memory: a sandbox outlives the process that
@@ -19,6 +21,22 @@ type Engine interface {
 	Alive(ctx context.Context, place Place) (bool, error)
 	// Owner is who a sandbox's processes are to the host, and so who must own its files.
 	Owner() (uid, gid int)
+}
+
+// A Checker is an Engine with findings of its own for `sark doctor`. It is asked once a sandbox has started.
+type Checker interface {
+	Check(ctx context.Context, provider agent.Provider) []domain.Finding
+}
+
+// SandboxID is the host uid and gid of sandboxes that root starts. Neither Debian nor systemd hands it out.
+const SandboxID = 61000
+
+// Unprivileged returns who this process's sandboxes should be: its own user, unless that is root.
+func Unprivileged() (uid, gid int) {
+	if os.Geteuid() == 0 {
+		return SandboxID, SandboxID
+	}
+	return os.Geteuid(), os.Getegid()
 }
 
 // A Place identifies a sandbox.

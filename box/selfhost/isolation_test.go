@@ -17,7 +17,7 @@ import (
 	"github.com/sark/sark/box"
 	"github.com/sark/sark/box/agent"
 	"github.com/sark/sark/box/boxtest"
-	"github.com/sark/sark/box/bwrap"
+	"github.com/sark/sark/box/selfhost"
 )
 
 func TestSandboxSeesNothingOfTheHost(t *testing.T) {
@@ -172,7 +172,7 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 		require.EqualValues(t, os.Geteuid(), info.Sys().(*syscall.Stat_t).Uid)
 		return
 	}
-	const user = bwrap.SandboxID + 1
+	const user = selfhost.SandboxID + 1
 	home, err := os.MkdirTemp("/tmp", "sark-user-") //nolint:usetesting // The parent of t.TempDir is closed to that user.
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(home)) })

@@ -166,15 +166,6 @@ func TestConformance(t *testing.T) {
 	t.Parallel()
 	boxtest.Run(t, func(t *testing.T, mcp http.Handler) boxtest.Harness {
 		l := newLab(t, withMCP(mcp))
-		return boxtest.Harness{Backend: l.Backend, Restart: l.restart, Say: func(step boxtest.Step) string {
-			return map[boxtest.Op]string{
-				boxtest.Write:  "printf " + step.Text + " >" + step.Name,
-				boxtest.Read:   "cat " + step.Name,
-				boxtest.Getenv: "printenv " + step.Name,
-				boxtest.Post:   "echo " + step.Text,
-				boxtest.Sleep:  "sleep 600",
-				boxtest.Fail:   "exit 3",
-			}[step.Op]
-		}}
+		return boxtest.Harness{Backend: l.Backend, Restart: l.restart, Say: boxtest.InShell}
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -194,6 +195,9 @@ func (b *Backend) Close() (err error) {
 		b.background.Wait()
 		// A child between fork and exec shares the lock, so closing alone might not drop it.
 		err = errors.Join(syscall.Flock(int(b.lock.Fd()), syscall.LOCK_UN), b.lock.Close())
+		if engine, ok := b.config.Engine.(io.Closer); ok {
+			err = errors.Join(err, engine.Close())
+		}
 	})
 	return err
 }

@@ -54,6 +54,7 @@ func newUser(t *testing.T, env ...string) *user {
 	data := filepath.Join(home, ".local/share/sark")
 	u := &user{t: t, home: home, data: data, env: append([]string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "SARK_DATA_DIR=" + data, "LISTEN_ADDR=127.0.0.1:0",
+		"DOCKER_HOST=unix:///nowhere/docker.sock", // or it would be tried where bubblewrap fails
 	}, env...)}
 	t.Cleanup(func() {
 		for _, box := range u.activeBoxes() { // left by a test that failed

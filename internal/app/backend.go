@@ -14,7 +14,6 @@ import (
 
 	"github.com/sark/sark/box"
 	"github.com/sark/sark/box/boat"
-	"github.com/sark/sark/box/bwrap"
 	"github.com/sark/sark/box/selfhost"
 	"github.com/sark/sark/internal/config"
 )
@@ -44,10 +43,14 @@ func NewBackend(cfg config.Config, options Options, w Wiring) (Backend, error) {
 			MCPURL: w.PublicURL + "/mcp", Installation: w.Installation, PublicURL: w.PublicURL,
 			RequestsPerMinute: cfg.BoxRequestsPerMinute, Replicas: w.Replicas, Logger: options.Logger,
 		}))
-	case config.BackendBwrap:
-		return newSelfHosted(cfg, options, w, bwrap.Engine{Program: options.AgentProgram})
+	case config.BackendBwrap, config.BackendDocker:
+		engine, err := newEngines(cfg, options)
+		if err != nil {
+			return nil, err
+		}
+		return newSelfHosted(cfg, options, w, engine)
 	}
-	return nil, fmt.Errorf("BOX_BACKEND is %q, and must be boat or bwrap", cfg.BoxBackend)
+	return nil, fmt.Errorf("BOX_BACKEND is %q, and must be boat, docker or bwrap", cfg.BoxBackend)
 }
 
 func newSelfHosted(cfg config.Config, options Options, w Wiring, engine selfhost.Engine) (Backend, error) {

@@ -48,6 +48,13 @@ type Config struct {
 	BoxRequestsPerMinute int    `env:"BOX_REQUESTS_PER_MINUTE" envDefault:"8000"`
 	TemplateBoxID        string `env:"TEMPLATE_BOX_ID"`
 
+	DockerHost   string  `env:"DOCKER_HOST" envDefault:"unix:///var/run/docker.sock"`
+	BoxImage     string  `env:"BOX_IMAGE" envDefault:"sark-sandbox"`
+	BoxRuntime   string  `env:"BOX_RUNTIME"`
+	BoxMemoryMB  int     `env:"BOX_MEMORY_MB" envDefault:"4096"`
+	BoxCPUs      float64 `env:"BOX_CPUS" envDefault:"2"`
+	BoxProcesses int     `env:"BOX_PROCESSES" envDefault:"2048"`
+
 	BoxProvider      string `env:"BOX_PROVIDER" envDefault:"claude-code"`
 	BoxModel         string `env:"BOX_MODEL"`
 	AnthropicAPIKey  string `env:"ANTHROPIC_API_KEY"`

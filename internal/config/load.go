@@ -63,6 +63,7 @@ func Parse(values map[string]string) (Config, error) {
 	err := env.ParseWithOptions(&c, env.Options{Environment: maps.Clone(c.given), FuncMap: map[reflect.Type]env.ParserFunc{
 		reflect.TypeFor[int]():           func(s string) (any, error) { return wholeNumber(s) },
 		reflect.TypeFor[time.Duration](): seconds,
+		reflect.TypeFor[float64]():       decimal,
 	}})
 	if all, ok := errors.AsType[env.AggregateError](err); ok {
 		return Config{}, bySettingName(all.Errors)
@@ -116,6 +117,14 @@ func wholeNumber(s string) (int, error) {
 		return 0, errors.New("must be a whole number, in digits alone")
 	}
 	return int(n), nil
+}
+
+func decimal(s string) (any, error) {
+	n, err := strconv.ParseFloat(s, 64)
+	if err != nil {
+		return nil, errors.New("must be a number, such as 2 or 0.5")
+	}
+	return n, nil
 }
 
 func seconds(s string) (any, error) {

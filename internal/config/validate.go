@@ -38,6 +38,7 @@ func (c Config) Validate() error {
 	c.checkAddresses(&p)
 	c.checkCredentials(&p)
 	c.checkSandbox(&p)
+	c.checkDocker(&p)
 	c.checkLimits(&p)
 	c.checkSlack(&p)
 	return errors.Join(p...)
@@ -108,6 +109,15 @@ func (c Config) checkSandbox(p *problems) {
 		"ANTHROPIC_API_KEY is not set, and the claude-code agent needs it (BOX_PROVIDER chooses another agent)")
 	p.addIf(c.BoxProvider == ProviderCodex && c.OpenAIAPIKey == "",
 		"OPENAI_API_KEY is not set, and the codex agent needs it")
+}
+
+func (c Config) checkDocker(p *problems) {
+	p.addIf(c.BoxBackend == BackendDocker && !strings.HasPrefix(c.DockerHost, "unix:///"),
+		"DOCKER_HOST must be a socket on this machine, since sandboxes share sark's disk: write unix:///var/run/docker.sock")
+	enough := c.BoxCPUs >= 0.1 && c.BoxCPUs <= 1024 // false for NaN
+	p.addIf(!enough, "BOX_CPUS must be from 0.1 to 1024")
+	p.addIf(c.BoxMemoryMB < 128, "BOX_MEMORY_MB must be at least 128")
+	p.addIf(c.BoxProcesses < 64 || c.BoxProcesses > 1<<22, "BOX_PROCESSES must be from 64 to %d", 1<<22)
 }
 
 func (c Config) checkLimits(p *problems) {
