@@ -1,12 +1,15 @@
 TOOL := go tool -modfile=tools/go.mod
 PACKAGES ?= ./...
 TESTFLAGS ?=
+DOCKER ?= docker
+TEST := go test -race -timeout 20m $(TESTFLAGS)
+ENGINE_ANSWERS := $(DOCKER) version >/dev/null 2>&1
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test lint generate drift
+.PHONY: help build demo test integration lint generate drift
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/sark, a static binary
 	CGO_ENABLED=0 go build -o bin/sark ./cmd/sark
@@ -18,10 +21,20 @@ demo: ## Run two turns of one thread in a sandbox, with no account
 
 test: ## Run the tests with the race detector (narrow with PACKAGES= and TESTFLAGS=)
 	@scripts/setup.sh test
-	go test -race -timeout 20m $(TESTFLAGS) $(PACKAGES)
+	$(TEST) $(PACKAGES)
+ifeq ($(PACKAGES),./...)
+	@if $(ENGINE_ANSWERS); then $(TEST) -tags integration ./internal/integration; \
+	else echo "No Docker engine answers, so the testcontainers suite in internal/integration did not run."; fi
+endif
+
+integration: ## Run the testcontainers suite, and the tests of Docker sandboxes and Compose
+	@$(ENGINE_ANSWERS) || { echo "No Docker engine answers, and these tests need one: see CONTRIBUTING.md." >&2; exit 1; }
+	@scripts/setup.sh test
+	$(DOCKER) build --quiet --file sandbox.Dockerfile --build-arg NODE_IMAGE --tag sark-sandbox:test .
+	$(TEST) -count=1 -tags integration ./box/docker ./internal/integration/...
 
 lint: ## Run go vet and golangci-lint
-	go vet $(PACKAGES)
+	go vet -tags integration $(PACKAGES)
 	$(TOOL) golangci-lint run --allow-serial-runners $(PACKAGES)
 
 generate: ## Regenerate the queries, openapi.yaml and the API client
