@@ -23,6 +23,7 @@ type world struct {
 	boxes   map[string]*simBox
 	byKey   map[string]string
 	full    bool
+	paused  bool
 }
 
 type subject struct {
@@ -60,11 +61,15 @@ func (w *world) next(s *subject, lane domain.LaneID) domain.Step {
 
 // commit ends a transaction as the jobs package does.
 func (w *world) commit(s *subject) {
+	s.Paused = w.paused
 	for i := 0; ; i++ {
 		step := w.next(s, domain.StepLane)
 		require.Less(w.t, i, 16, "does not settle: %s", step.Action)
 		if !step.Due(w.now) {
 			break
+		}
+		if w.paused {
+			require.NotContains(w.t, []domain.Action{domain.DoClaimSlot, domain.DoBeginSend, domain.DoGiveUpSlot}, step.Action, "while paused")
 		}
 		if step.Action == domain.DoClaimSlot && w.full {
 			s.Queue(w.now)
@@ -309,6 +314,13 @@ func (w *world) actions() map[string]func(*rapid.T) {
 		"time": func(t *rapid.T) {
 			w.now = w.now.Add(rapid.SampledFrom([]time.Duration{time.Second, 10 * time.Second, time.Minute, 7 * time.Hour}).Draw(t, "wait"))
 		},
+		"pause": func(t *rapid.T) {
+			w.paused = rapid.IntRange(0, 3).Draw(t, "paused") == 3
+			for _, s := range w.threads {
+				w.commit(s)
+				require.False(t, s.Prunable(w.now.Add(time.Second)) && w.inUse(s), "a thread in use may be pruned")
+			}
+		},
 		"caps": on(func(t *rapid.T, s *subject) {
 			if w.full = rapid.IntRange(0, 3).Draw(t, "full") == 3; !w.full && s.Box.State == domain.BoxQueued {
 				s.Admit()
@@ -317,9 +329,18 @@ func (w *world) actions() map[string]func(*rapid.T) {
 	}
 }
 
+// inUse reports whether destroying the thread would lose a message, a run, or the files that a fork waits for.
+func (w *world) inUse(s *subject) bool {
+	box := w.boxes[s.Box.ID]
+	return s.Inbox.Queued > 0 || s.Turn.Number > 0 && !s.Turn.Status.Over() || box != nil && !box.archived ||
+		slices.ContainsFunc(w.threads, func(fork *subject) bool {
+			return fork.Origin.Parent == s.Key && fork.Origin.Copying && fork.Box.ID == ""
+		})
+}
+
 // heal lets everything work, until no thread has a step left.
 func (w *world) heal() {
-	w.full = false
+	w.full, w.paused = false, false
 	for round := 0; ; round++ {
 		require.Less(w.t, round, 500, "never comes to rest")
 		worked, wake := false, time.Time{}

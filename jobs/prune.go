@@ -71,7 +71,14 @@ func (s *Service) Prune(ctx context.Context, p Prune) (done Pruned, err error) {
 	return done, nil
 }
 
-func (s *Service) isTemplate(box string) bool { return box != "" && box == s.Template }
+// isTemplate reports whether the settings, or any profile, have new threads copy this box.
+func (s *Service) isTemplate(box string) bool {
+	named := box == s.Template
+	for _, profile := range s.Profiles.ByName {
+		named = named || box == profile.Template
+	}
+	return named && box != ""
+}
 
 // destroy destroys pruned threads' boxes, and returns how many are left.
 func (s *Service) destroy(ctx context.Context, boxes []string) int {

@@ -126,7 +126,9 @@ func TestIdempotencyKeyStoresOneMessage(t *testing.T) {
 	var posts sync.WaitGroup
 	replies := make([]string, 10)
 	for i := range replies {
-		posts.Go(func() { _, replies[i] = s.Do("POST", "/api/threads/t/prompt", `{"text":"echo once"}`, "Idempotency-Key", "k") })
+		posts.Go(func() {
+			_, replies[i] = s.Do("POST", "/api/threads/t/prompt", `{"text":"echo once"}`, "Idempotency-Key", "k")
+		})
 	}
 	posts.Wait()
 	require.Equal(t, 9, strings.Count(strings.Join(replies, ""), `"duplicate":true`))

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sark/sark/httpapi/client"
@@ -120,15 +119,6 @@ func shake(t *testing.T, random *rand.Rand, s *apptest.Sark, boat *boattest.Serv
 		insist("GET", "/api/threads", "")
 	}
 	return threads, accepted
-}
-
-func execSQL(t *testing.T, s *apptest.Sark, sql string) {
-	t.Helper()
-	conn, err := pgx.Connect(t.Context(), s.Settings["DATABASE_URL"])
-	require.NoError(t, err)
-	defer conn.Close(t.Context())
-	_, err = conn.Exec(t.Context(), sql)
-	require.NoError(t, err)
 }
 
 // checkThread strikes the thread's messages off accepted, and returns how many of its turns finished.

@@ -59,9 +59,10 @@ func (q *Queries) ListPrunedBoxes(ctx context.Context, arg ListPrunedBoxesParams
 }
 
 const lockOldThreads = `-- name: LockOldThreads :many
-SELECT key, id, deleted, created_at, state FROM threads
-WHERE key > $1::bigint AND active_at < $2::timestamptz
-ORDER BY key LIMIT $3 FOR UPDATE SKIP LOCKED
+SELECT t.key, t.id, t.deleted, t.created_at, t.state FROM threads t
+WHERE t.key > $1::bigint AND t.active_at < $2::timestamptz
+    AND substr(t.id, strpos(t.id, ':') + 1) NOT IN (SELECT e.queue FROM slack_events e WHERE e.payload IS NOT NULL)
+ORDER BY t.key LIMIT $3 FOR UPDATE SKIP LOCKED
 `
 
 type LockOldThreadsParams struct {
@@ -78,7 +79,8 @@ type LockOldThreadsRow struct {
 	State     []byte
 }
 
-// A row that someone holds is in use, and is passed over.
+// A row that someone holds is in use, and is passed over. So is a thread with a Slack event still to be
+// heard: an event's queue is its thread's id, less the team.
 func (q *Queries) LockOldThreads(ctx context.Context, arg LockOldThreadsParams) ([]LockOldThreadsRow, error) {
 	rows, err := q.db.Query(ctx, lockOldThreads, arg.After, arg.Cutoff, arg.RowLimit)
 	if err != nil {

@@ -1,8 +1,10 @@
 -- name: LockOldThreads :many
--- A row that someone holds is in use, and is passed over.
-SELECT key, id, deleted, created_at, state FROM threads
-WHERE key > @after::bigint AND active_at < @cutoff::timestamptz
-ORDER BY key LIMIT @row_limit FOR UPDATE SKIP LOCKED;
+-- A row that someone holds is in use, and is passed over. So is a thread with a Slack event still to be
+-- heard: an event's queue is its thread's id, less the team.
+SELECT t.key, t.id, t.deleted, t.created_at, t.state FROM threads t
+WHERE t.key > @after::bigint AND t.active_at < @cutoff::timestamptz
+    AND substr(t.id, strpos(t.id, ':') + 1) NOT IN (SELECT e.queue FROM slack_events e WHERE e.payload IS NOT NULL)
+ORDER BY t.key LIMIT @row_limit FOR UPDATE SKIP LOCKED;
 
 -- name: DeleteThreads :exec
 WITH gone AS (DELETE FROM threads WHERE key = ANY (@keys::bigint[]) RETURNING box_id)
