@@ -61,12 +61,18 @@ components:
           type: object
         id:
           description: The sandbox's id for the event.
+          examples:
+            - event-12
           type: string
         taskId:
           description: The promptId of the run that it belongs to.
+          examples:
+            - run-3
           type: string
         timestamp:
           description: In milliseconds since 1970.
+          examples:
+            - 1700000000000
           format: int64
           type: integer
         type:
@@ -91,6 +97,7 @@ components:
           type: array
         pageInfo:
           $ref: "#/components/schemas/PageInfo"
+          description: How to get the next page.
       required:
         - events
         - pageInfo
@@ -105,13 +112,19 @@ components:
           type: string
         sha256:
           description: The SHA-256 of its bytes, in hex.
+          examples:
+            - 9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08
           type: string
         size:
           description: In bytes.
+          examples:
+            - 48213
           format: int64
           type: integer
         title:
           description: The title that the agent gave it.
+          examples:
+            - Test report
           type: string
         url:
           description: The path from which to download it, with the API token.
@@ -134,10 +147,14 @@ components:
           type: string
         user:
           description: The id of whoever asks. A box counts against the user who started it.
+          examples:
+            - U0123456789
           maxLength: 256
           type: string
         userName:
           description: Their name.
+          examples:
+            - dev
           maxLength: 256
           type: string
       type: object
@@ -153,11 +170,17 @@ components:
     Link:
       additionalProperties: false
       properties:
+        readOnly:
+          description: True for the thread's page. False for a desktop, which takes input.
+          type: boolean
         url:
           description: Anyone who has it can use it, so treat it as a password.
+          examples:
+            - https://sark.example.com/watch?pass=AAAAAAAAAAc
           type: string
       required:
         - url
+        - readOnly
       type: object
     Message:
       additionalProperties: false
@@ -175,6 +198,8 @@ components:
           type: boolean
         createdAt:
           description: In milliseconds since 1970.
+          examples:
+            - 1700000000000
           format: int64
           type: integer
         dropped:
@@ -208,6 +233,8 @@ components:
           type: boolean
         seq:
           description: Rises with each message in the thread, with gaps.
+          examples:
+            - 34
           format: int64
           type: integer
         text:
@@ -231,9 +258,13 @@ components:
           type: integer
         user:
           description: The sender's id.
+          examples:
+            - U0123456789
           type: string
         userName:
           description: The sender's name.
+          examples:
+            - dev
           type: string
       required:
         - seq
@@ -268,9 +299,13 @@ components:
       properties:
         boxId:
           description: The sandbox that is archived.
+          examples:
+            - box-7f3a9c2e
           type: string
         detail:
           description: The same, in words.
+          examples:
+            - The sandbox is being archived.
           type: string
         ok:
           description: False if there was nothing to do.
@@ -287,6 +322,8 @@ components:
           type: boolean
         nextCursor:
           description: The cursor for what comes after this page.
+          examples:
+            - 1700000042000000-7
           type:
             - string
             - "null"
@@ -331,6 +368,8 @@ components:
           type: string
         userName:
           description: The sender's name, for the agent.
+          examples:
+            - dev
           maxLength: 256
           type: string
       required:
@@ -341,6 +380,8 @@ components:
       properties:
         boxId:
           description: The thread's sandbox, if it has one yet.
+          examples:
+            - box-7f3a9c2e
           type: string
         duplicate:
           description: True if this Idempotency-Key was seen before, and nothing new was stored.
@@ -351,6 +392,8 @@ components:
           type: integer
         seq:
           description: The message's seq. Its answers come after it.
+          examples:
+            - 34
           format: int64
           type: integer
         threadId:
@@ -401,6 +444,7 @@ components:
           type: integer
         pageInfo:
           $ref: "#/components/schemas/PageInfo"
+          description: How to get the next page.
         threads:
           description: Those that were destroyed, or in a dry run would be.
           items:
@@ -417,12 +461,16 @@ components:
       properties:
         boxId:
           description: Its sandbox.
+          examples:
+            - box-7f3a9c2e
           type: string
         deleted:
           description: Whether it had been deleted. A newer thread may have its id.
           type: boolean
         lastActivityAt:
           description: When a person last spoke or a turn last ended, in milliseconds since 1970.
+          examples:
+            - 1700000042000
           format: int64
           type: integer
         threadId:
@@ -451,10 +499,14 @@ components:
           type: integer
         user:
           description: The id of whoever asks. A box counts against the user who started it.
+          examples:
+            - U0123456789
           maxLength: 256
           type: string
         userName:
           description: Their name.
+          examples:
+            - dev
           maxLength: 256
           type: string
       type: object
@@ -471,6 +523,8 @@ components:
           type: integer
         promptId:
           description: The sandbox's id for the run. It is empty until the sandbox has taken it.
+          examples:
+            - run-3
           type: string
         status:
           description: running once the sandbox has taken it.
@@ -495,6 +549,8 @@ components:
           type: string
         channelName:
           description: The channel's name, for the agent.
+          examples:
+            - billing
           maxLength: 256
           type: string
         team:
@@ -505,6 +561,8 @@ components:
           type: string
         teamName:
           description: The workspace's name, for the agent.
+          examples:
+            - Example
           maxLength: 256
           type: string
         threadTs:
@@ -515,6 +573,8 @@ components:
           type: string
         triggerTs:
           description: The ts of the message to put reactions on.
+          examples:
+            - "1700000000.000200"
           pattern: ^[0-9]{1,12}\.[0-9]{1,9}$
           type: string
       required:
@@ -550,6 +610,8 @@ components:
       properties:
         boxId:
           description: The thread's sandbox.
+          examples:
+            - box-7f3a9c2e
           type:
             - string
             - "null"
@@ -562,19 +624,27 @@ components:
             - "null"
         delay:
           description: Why the thread is waiting, if that is for a slot, or for a pause or an outage to end.
+          examples:
+            - Waiting for a free sandbox.
           type: string
         exists:
           description: False for an id that no thread has. The other fields are then empty.
           type: boolean
         forkedFrom:
           description: The id of the thread that this one is a fork of.
+          examples:
+            - demo
           type: string
         lastActivityAt:
           description: When a person last spoke or a turn last ended, in milliseconds since 1970.
+          examples:
+            - 1700000042000
           format: int64
           type: integer
         lastError:
           description: What last went wrong. The next turn clears it.
+          examples:
+            - The command exited with status 1.
           type:
             - string
             - "null"
@@ -638,6 +708,7 @@ components:
       properties:
         pageInfo:
           $ref: "#/components/schemas/PageInfo"
+          description: How to get the next page.
         threads:
           description: Most recently active first.
           items:
@@ -661,16 +732,24 @@ components:
           type: integer
         delay:
           description: Why the turn is waiting, if that is for a slot, or for a pause or an outage to end.
+          examples:
+            - Waiting for a free sandbox.
           type: string
         effort:
           description: The reasoning effort, if one was chosen.
+          examples:
+            - high
           type: string
         endedAt:
           description: When it ended.
+          examples:
+            - 1700000042000
           format: int64
           type: integer
         error:
           description: Why the turn failed, or why sark stopped it.
+          examples:
+            - The command exited with status 1.
           type: string
         number:
           description: Counts the thread's turns from 1.
@@ -678,6 +757,8 @@ components:
           type: integer
         openedAt:
           description: When the turn was opened, in milliseconds since 1970.
+          examples:
+            - 1700000000000
           format: int64
           type: integer
         phase:
@@ -687,6 +768,8 @@ components:
           type: string
         promptId:
           description: The sandbox's id for the run.
+          examples:
+            - run-3
           type: string
         rerunOf:
           description: The turn whose messages this one runs again.
@@ -694,6 +777,8 @@ components:
           type: integer
         startedAt:
           description: When the agent got it.
+          examples:
+            - 1700000000120
           format: int64
           type: integer
         status:
@@ -711,9 +796,13 @@ components:
           type: integer
         user:
           description: The id of whoever asked for it.
+          examples:
+            - U0123456789
           type: string
         userName:
           description: Their name.
+          examples:
+            - dev
           type: string
       required:
         - number
@@ -964,6 +1053,8 @@ paths:
           name: prefix
           schema:
             description: Only threads whose id starts with this, such as a Slack team and channel.
+            examples:
+              - "T0123456789:C0123456789:"
             type: string
         - description: The last page's nextCursor.
           explode: false
@@ -1303,6 +1394,8 @@ paths:
           required: true
           schema:
             description: The seq of the message that has the file.
+            examples:
+              - 34
             format: int64
             type: integer
       responses:
@@ -1616,6 +1709,8 @@ paths:
           name: Idempotency-Key
           schema:
             description: "Makes a retry safe: a thread takes each key once. At most 512 bytes."
+            examples:
+              - ticket-42-comment-7
             type: string
       requestBody:
         content:
@@ -1775,6 +1870,8 @@ paths:
           name: Last-Event-ID
           schema:
             description: The id of the last event received. It outranks after.
+            examples:
+              - 34
             format: int64
             minimum: 0
             type: integer
@@ -1950,7 +2047,7 @@ paths:
         - Transcript
   /api/threads/{id}/watch:
     post:
-      description: Returns a secret link to what the agent is doing.
+      description: "Returns a secret link: on Boat to the sandbox's desktop, and otherwise to a read-only page of the thread, which works for an hour."
       operationId: watch
       parameters:
         - description: The thread's id.
@@ -2042,3 +2139,12 @@ paths:
       summary: Check this replica
       tags:
         - Service
+tags:
+  - description: Start, find and end threads.
+    name: Threads
+  - description: Read what was said and done in a thread.
+    name: Transcript
+  - description: What the buttons do in Slack.
+    name: Controls
+  - description: Check and run sark itself.
+    name: Service

@@ -53,9 +53,12 @@ func New(config Config) http.Handler {
 }
 
 // OpenAPI returns the API's description, as openapi.yaml holds it.
-func OpenAPI() ([]byte, error) {
+func OpenAPI() ([]byte, error) { return Spec().YAML() }
+
+// Spec returns the same, before it is written out.
+func Spec() *huma.OpenAPI {
 	a, _ := build(Config{})
-	return a.huma.OpenAPI().YAML()
+	return a.huma.OpenAPI()
 }
 
 const description = `sark gives each thread its own sandbox, and runs a coding agent in it.
@@ -68,6 +71,12 @@ func build(config Config) (*api, http.Handler) {
 	settings := huma.DefaultConfig("sark", "1")
 	settings.Info.Description = description
 	settings.Info.License = &huma.License{Name: "MIT", Identifier: "MIT"}
+	settings.Tags = []*huma.Tag{
+		{Name: "Threads", Description: "Start, find and end threads."},
+		{Name: "Transcript", Description: "Read what was said and done in a thread."},
+		{Name: "Controls", Description: "What the buttons do in Slack."},
+		{Name: "Service", Description: "Check and run sark itself."},
+	}
 	settings.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
 		"token": {Type: "http", Scheme: "bearer", Description: "The API_TOKEN setting. It has all of the bot's authority."},
 	}

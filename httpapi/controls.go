@@ -17,14 +17,14 @@ import (
 // An Outcome says what a control did.
 type Outcome struct {
 	OK     bool   `json:"ok" doc:"False if there was nothing to do."`
-	Detail string `json:"detail" doc:"The same, in words."`
-	BoxID  string `json:"boxId,omitempty" doc:"The sandbox that is archived."`
+	Detail string `json:"detail" doc:"The same, in words." example:"The sandbox is being archived."`
+	BoxID  string `json:"boxId,omitempty" doc:"The sandbox that is archived." example:"box-7f3a9c2e"`
 }
 
 // A Sender is whoever uses a control.
 type Sender struct {
-	User     string `json:"user,omitempty" maxLength:"256" doc:"The id of whoever asks. A box counts against the user who started it."`
-	UserName string `json:"userName,omitempty" maxLength:"256" doc:"Their name."`
+	User     string `json:"user,omitempty" maxLength:"256" doc:"The id of whoever asks. A box counts against the user who started it." example:"U0123456789"`
+	UserName string `json:"userName,omitempty" maxLength:"256" doc:"Their name." example:"dev"`
 }
 
 func (s Sender) person() domain.Person { return domain.Person{ID: s.User, Name: s.UserName} }
@@ -44,7 +44,8 @@ type Fork struct {
 
 // A Link is a secret address.
 type Link struct {
-	URL string `json:"url" doc:"Anyone who has it can use it, so treat it as a password."`
+	URL      string `json:"url" doc:"Anyone who has it can use it, so treat it as a password." example:"https://sark.example.com/watch?pass=AAAAAAAAAAc"`
+	ReadOnly bool   `json:"readOnly" doc:"True for the thread's page. False for a desktop, which takes input."`
 }
 
 type interruptInput struct {
@@ -80,10 +81,11 @@ func (a *api) addControls() {
 			"The new thread has the memory transport, and takes messages at once.", http.StatusAccepted), a.fork)
 	route(a, control("archive", "Archive the sandbox",
 		"Stops any turn, and archives the sandbox without waiting for the idle timer. The next message resumes it on the same files.", http.StatusOK), a.archive)
-	route(a, control("watch", "Get a link to watch the agent", "Returns a secret link to what the agent is doing.", http.StatusOK),
+	route(a, control("watch", "Get a link to watch the agent",
+		"Returns a secret link: on Boat to the sandbox's desktop, and otherwise to a read-only page of the thread, which works for an hour.", http.StatusOK),
 		func(ctx context.Context, in *ThreadPath) (Link, error) {
-			url, err := a.Service.Watch(ctx, in.ID)
-			return Link{URL: url}, err
+			link, err := a.Service.Watch(ctx, in.ID)
+			return Link(link), err
 		})
 	route(a, huma.Operation{
 		OperationID: "deleteThread", Method: http.MethodDelete, Path: "/api/threads/{id}", Tags: []string{"Threads"},

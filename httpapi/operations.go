@@ -34,15 +34,15 @@ type PruneResult struct {
 	Threads   []PrunedThread `json:"threads" nullable:"false" doc:"Those that were destroyed, or in a dry run would be."`
 	Kept      int            `json:"kept" doc:"How many old threads were kept, as they are in use or their sandbox is the template."`
 	BoxesLeft int            `json:"boxesLeft" doc:"How many of the sandboxes could not be destroyed yet. sark keeps trying."`
-	PageInfo  PageInfo       `json:"pageInfo"`
+	PageInfo  PageInfo       `json:"pageInfo" doc:"How to get the next page."`
 }
 
 // A PrunedThread is a thread that was old enough.
 type PrunedThread struct {
 	ThreadID       string `json:"threadId" doc:"The thread's id." example:"demo"`
 	Deleted        bool   `json:"deleted" doc:"Whether it had been deleted. A newer thread may have its id."`
-	BoxID          string `json:"boxId,omitempty" doc:"Its sandbox."`
-	LastActivityAt int64  `json:"lastActivityAt" doc:"When a person last spoke or a turn last ended, in milliseconds since 1970."`
+	BoxID          string `json:"boxId,omitempty" doc:"Its sandbox." example:"box-7f3a9c2e"`
+	LastActivityAt int64  `json:"lastActivityAt" doc:"When a person last spoke or a turn last ended, in milliseconds since 1970." example:"1700000042000"`
 }
 
 func (a *api) addOperations() {

@@ -25,6 +25,9 @@ var statuses = map[domain.Code]int{
 	domain.Internal:     http.StatusInternalServerError,
 }
 
+// StatusOf is the HTTP status for an error with this code.
+func StatusOf(code domain.Code) int { return statuses[code] }
+
 // asProblem is the one place where a domain error becomes an HTTP one.
 func asProblem(err error) error {
 	e := domain.Classify(err)

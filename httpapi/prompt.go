@@ -26,7 +26,7 @@ func (Metadata) Schema(huma.Registry) *huma.Schema {
 type Prompt struct {
 	Text      string       `json:"text" doc:"What to tell the agent: not blank, and at most 16,000 characters." example:"Run the tests, and tell me what fails."`
 	User      string       `json:"user,omitempty" maxLength:"256" doc:"The sender's id. A box counts against the user who started it." example:"U0123456789"`
-	UserName  string       `json:"userName,omitempty" maxLength:"256" doc:"The sender's name, for the agent."`
+	UserName  string       `json:"userName,omitempty" maxLength:"256" doc:"The sender's name, for the agent." example:"dev"`
 	Metadata  Metadata     `json:"metadata,omitzero" required:"false" doc:"Passed to the agent with the message. At most 16 KiB, and 16 levels deep."`
 	Effort    string       `json:"effort,omitempty" maxLength:"32" doc:"The reasoning effort for the turn, if the agent and model have such a setting." example:"high"`
 	Transport string       `json:"transport,omitempty" enum:"slack,memory" doc:"Where a new thread is answered. The default is slack if slack is given, and otherwise memory, which only stores what is said."`
@@ -36,26 +36,26 @@ type Prompt struct {
 // A SlackThread is where in Slack a thread is answered.
 type SlackThread struct {
 	Team        string `json:"team,omitempty" pattern:"^[A-Za-z0-9_-]{1,64}$" doc:"The workspace's id." example:"T0123456789"`
-	TeamName    string `json:"teamName,omitempty" maxLength:"256" doc:"The workspace's name, for the agent."`
+	TeamName    string `json:"teamName,omitempty" maxLength:"256" doc:"The workspace's name, for the agent." example:"Example"`
 	Channel     string `json:"channel" pattern:"^[A-Za-z0-9_-]{1,64}$" doc:"The channel's id." example:"C0123456789"`
-	ChannelName string `json:"channelName,omitempty" maxLength:"256" doc:"The channel's name, for the agent."`
+	ChannelName string `json:"channelName,omitempty" maxLength:"256" doc:"The channel's name, for the agent." example:"billing"`
 	ThreadTS    string `json:"threadTs" pattern:"^[0-9]{1,12}\\.[0-9]{1,9}$" doc:"The ts of the thread's first message." example:"1700000000.000100"`
-	TriggerTS   string `json:"triggerTs,omitempty" pattern:"^[0-9]{1,12}\\.[0-9]{1,9}$" doc:"The ts of the message to put reactions on."`
+	TriggerTS   string `json:"triggerTs,omitempty" pattern:"^[0-9]{1,12}\\.[0-9]{1,9}$" doc:"The ts of the message to put reactions on." example:"1700000000.000200"`
 }
 
 // PromptReceipt says that a message is stored, and will be run.
 type PromptReceipt struct {
 	ThreadID  string `json:"threadId" doc:"The thread's id." example:"demo"`
-	BoxID     string `json:"boxId,omitempty" doc:"The thread's sandbox, if it has one yet."`
+	BoxID     string `json:"boxId,omitempty" doc:"The thread's sandbox, if it has one yet." example:"box-7f3a9c2e"`
 	Queued    int    `json:"queued" doc:"How many messages are waiting for a turn. It is 0 if this one went straight to the agent."`
-	Seq       int64  `json:"seq" doc:"The message's seq. Its answers come after it."`
+	Seq       int64  `json:"seq" doc:"The message's seq. Its answers come after it." example:"34"`
 	Turn      int    `json:"turn" doc:"The number of the turn that takes the message."`
 	Duplicate bool   `json:"duplicate,omitempty" doc:"True if this Idempotency-Key was seen before, and nothing new was stored."`
 }
 
 type promptInput struct {
 	ThreadPath
-	Key  string `header:"Idempotency-Key" doc:"Makes a retry safe: a thread takes each key once. At most 512 bytes."`
+	Key  string `header:"Idempotency-Key" doc:"Makes a retry safe: a thread takes each key once. At most 512 bytes." example:"ticket-42-comment-7"`
 	Body Prompt
 }
 

@@ -17,7 +17,7 @@ const heartbeat = 10 * time.Second
 
 type streamInput struct {
 	ThreadPath
-	LastEventID int64 `header:"Last-Event-ID" minimum:"0" doc:"The id of the last event received. It outranks after."`
+	LastEventID int64 `header:"Last-Event-ID" minimum:"0" doc:"The id of the last event received. It outranks after." example:"34"`
 	After       int64 `query:"after" minimum:"0" doc:"Only changes after this event id, or after the message with this seq."`
 }
 

@@ -19,18 +19,18 @@ type Thread struct {
 	ThreadID       string       `json:"threadId" doc:"The thread's id." example:"demo"`
 	Exists         bool         `json:"exists" doc:"False for an id that no thread has. The other fields are then empty."`
 	Transport      string       `json:"transport" enum:"slack,memory" doc:"Where the thread is answered."`
-	BoxID          *string      `json:"boxId" doc:"The thread's sandbox."`
+	BoxID          *string      `json:"boxId" doc:"The thread's sandbox." example:"box-7f3a9c2e"`
 	BoxState       *string      `json:"boxState" doc:"starting, running, archiving or archived, as sark last knew it." example:"running"`
 	MCPRegistered  bool         `json:"mcpRegistered" doc:"Whether the sandbox has a current token."`
 	Phase          domain.Phase `json:"phase" enum:"idle,paused,waiting_slot,starting_box,waiting_box,bootstrapping,running" doc:"What the thread is doing."`
-	Delay          string       `json:"delay,omitempty" doc:"Why the thread is waiting, if that is for a slot, or for a pause or an outage to end."`
+	Delay          string       `json:"delay,omitempty" doc:"Why the thread is waiting, if that is for a slot, or for a pause or an outage to end." example:"Waiting for a free sandbox."`
 	Prompt         *Run         `json:"prompt" doc:"The run, while the phase is running."`
 	Queued         int          `json:"queued" doc:"How many messages are waiting for a turn."`
-	LastError      *string      `json:"lastError" doc:"What last went wrong. The next turn clears it."`
-	LastActivityAt int64        `json:"lastActivityAt" doc:"When a person last spoke or a turn last ended, in milliseconds since 1970."`
+	LastError      *string      `json:"lastError" doc:"What last went wrong. The next turn clears it." example:"The command exited with status 1."`
+	LastActivityAt int64        `json:"lastActivityAt" doc:"When a person last spoke or a turn last ended, in milliseconds since 1970." example:"1700000042000"`
 	MessageCount   int          `json:"messageCount" doc:"How many messages the thread has, not counting steps."`
 	Turn           *Turn        `json:"turn,omitempty" doc:"The newest turn."`
-	ForkedFrom     string       `json:"forkedFrom,omitempty" doc:"The id of the thread that this one is a fork of."`
+	ForkedFrom     string       `json:"forkedFrom,omitempty" doc:"The id of the thread that this one is a fork of." example:"demo"`
 }
 
 // TransformSchema lets prompt be null, which Huma cannot say of an object by a tag.
@@ -43,7 +43,7 @@ func (Thread) TransformSchema(_ huma.Registry, s *huma.Schema) *huma.Schema {
 
 // A Run is the agent at work.
 type Run struct {
-	PromptID       string            `json:"promptId" doc:"The sandbox's id for the run. It is empty until the sandbox has taken it."`
+	PromptID       string            `json:"promptId" doc:"The sandbox's id for the run. It is empty until the sandbox has taken it." example:"run-3"`
 	Status         domain.TurnStatus `json:"status" enum:"queued,running" doc:"running once the sandbox has taken it."`
 	AgentPosts     int               `json:"agentPosts" doc:"How many messages and files the agent has posted in this turn."`
 	ElapsedSeconds int               `json:"elapsedSeconds" doc:"How long the run has been going."`
@@ -83,20 +83,20 @@ func (a *api) showThread(t *domain.Thread) Thread {
 
 // PageInfo says how to get a list's next page.
 type PageInfo struct {
-	NextCursor *string `json:"nextCursor" doc:"The cursor for what comes after this page."`
+	NextCursor *string `json:"nextCursor" doc:"The cursor for what comes after this page." example:"1700000042000000-7"`
 	HasMore    bool    `json:"hasMore" doc:"Whether there is more now."`
 }
 
 // A ThreadList is a page of threads.
 type ThreadList struct {
 	Threads  []Thread `json:"threads" nullable:"false" doc:"Most recently active first."`
-	PageInfo PageInfo `json:"pageInfo"`
+	PageInfo PageInfo `json:"pageInfo" doc:"How to get the next page."`
 }
 
 type listInput struct {
 	Phase     string `query:"phase" enum:"idle,paused,waiting_slot,starting_box,waiting_box,bootstrapping,running" doc:"Only threads in this phase."`
 	Transport string `query:"transport" enum:"slack,memory" doc:"Only threads with this transport."`
-	Prefix    string `query:"prefix" doc:"Only threads whose id starts with this, such as a Slack team and channel."`
+	Prefix    string `query:"prefix" doc:"Only threads whose id starts with this, such as a Slack team and channel." example:"T0123456789:C0123456789:"`
 	Cursor    string `query:"cursor" doc:"The last page's nextCursor."`
 	Limit     int    `query:"limit" minimum:"0" maximum:"200" doc:"The most threads to return, by default 50."`
 }

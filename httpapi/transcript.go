@@ -43,17 +43,17 @@ type turnsInput struct {
 
 // An Event is an entry in a sandbox's own log.
 type Event struct {
-	ID        string         `json:"id" doc:"The sandbox's id for the event."`
+	ID        string         `json:"id" doc:"The sandbox's id for the event." example:"event-12"`
 	Type      string         `json:"type" doc:"prompt, response, or another that the backend has." example:"response"`
-	Timestamp int64          `json:"timestamp" doc:"In milliseconds since 1970."`
-	TaskID    string         `json:"taskId" doc:"The promptId of the run that it belongs to."`
+	Timestamp int64          `json:"timestamp" doc:"In milliseconds since 1970." example:"1700000000000"`
+	TaskID    string         `json:"taskId" doc:"The promptId of the run that it belongs to." example:"run-3"`
 	Data      map[string]any `json:"data" doc:"Depends on the type and the backend."`
 }
 
 // An EventList is a page of a sandbox's log.
 type EventList struct {
 	Events   []Event  `json:"events" nullable:"false" doc:"Oldest first."`
-	PageInfo PageInfo `json:"pageInfo"`
+	PageInfo PageInfo `json:"pageInfo" doc:"How to get the next page."`
 }
 
 type eventsInput struct {
@@ -64,7 +64,7 @@ type eventsInput struct {
 
 type fileInput struct {
 	ThreadPath
-	Seq int64 `path:"seq" doc:"The seq of the message that has the file."`
+	Seq int64 `path:"seq" doc:"The seq of the message that has the file." example:"34"`
 }
 
 type fileOutput struct {

@@ -2,9 +2,7 @@ package jobs
 
 import (
 	"context"
-	"errors"
 
-	"github.com/sark/sark/box"
 	"github.com/sark/sark/domain"
 	"github.com/sark/sark/store"
 )
@@ -93,24 +91,4 @@ func (s *Service) Fork(ctx context.Context, f Fork) (fork *domain.Thread, err er
 		return err
 	})
 	return fork, err
-}
-
-// Watch returns a secret link to what the thread's agent is doing.
-func (s *Service) Watch(ctx context.Context, id string) (string, error) {
-	t, err := s.Thread(ctx, id)
-	if err != nil {
-		return "", err
-	}
-	errNoBox := domain.Errorf(domain.Conflict, "This thread's sandbox is not running, so there is nothing to watch.")
-	if t.Box.State != domain.BoxUp {
-		return "", errNoBox
-	}
-	switch url, err := s.Backend().Desktop(ctx, t.Box.ID); {
-	case errors.Is(err, errors.ErrUnsupported):
-		return "", domain.Errorf(domain.Conflict, "This kind of sandbox has no desktop.")
-	case errors.Is(err, box.ErrGone) || errors.Is(err, box.ErrArchived):
-		return "", errNoBox
-	default:
-		return url, err
-	}
 }

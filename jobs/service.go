@@ -30,6 +30,8 @@ type Config struct {
 	Profiles domain.Profiles
 	// Chat is nil when Slack is not set up.
 	Chat Chat
+	// WatchURL is set where boxes have no desktop. With a pass after it, it leads to a thread's page.
+	WatchURL string
 	// SweepEvery is how often to look for boxes that belong to no thread. The default is a minute.
 	SweepEvery time.Duration
 	// Template is the box that new ones copy, which is never pruned.

@@ -29,6 +29,7 @@ if [[ $purpose == test ]]; then
   need gcc gcc libc6-dev # for the race detector
   need node nodejs
   need npm npm
+  need chromium chromium
 fi
 
 if ((${#missing[@]})); then
@@ -48,9 +49,11 @@ if ! has_postgres; then
   exit 1
 fi
 
-# The tests run the real agent programs, at the versions in the lock file.
-lock=tools/agents/package-lock.json installed=tools/agents/node_modules/.installed-lock
-if [[ $purpose == test && -f $lock ]] && ! cmp -s "$lock" "$installed"; then
-  (cd tools/agents && npm ci --no-audit --no-fund)
-  cp "$lock" "$installed"
-fi
+# The tests run the real agent programs and TypeScript clients, at the versions in the lock files.
+for folder in tools/agents tools/clients; do
+  lock=$folder/package-lock.json installed=$folder/node_modules/.installed-lock
+  if [[ $purpose == test ]] && ! cmp -s "$lock" "$installed"; then
+    (cd "$folder" && npm ci --no-audit --no-fund)
+    cp "$lock" "$installed"
+  fi
+done

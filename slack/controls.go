@@ -111,7 +111,11 @@ func (d *Door) act(ctx context.Context, r *request, t *domain.Thread, by domain.
 		if err != nil {
 			return err
 		}
-		text := "<" + escaper.Replace(link) + "|Open the sandbox's desktop>. Whoever has this link can control it."
+		if link.ReadOnly {
+			text := "<" + escaper.Replace(link.URL) + "|Watch this thread live>. Whoever has this link can read the thread for an hour."
+			return d.whisper(ctx, r, content{"This thread, live", []slackgo.Block{section(text, nil)}})
+		}
+		text := "<" + escaper.Replace(link.URL) + "|Open the sandbox's desktop>. Whoever has this link can control it."
 		return d.whisper(ctx, r, content{"The sandbox's desktop", []slackgo.Block{section(text, nil)}})
 	case controlEffort, controlRerun:
 		if r.Control == controlEffort && r.Target.Effort == "" {

@@ -282,12 +282,18 @@ type Event struct {
 	Data map[string]any `json:"data"`
 
 	// Id The sandbox's id for the event.
+	//
+	// Examples: event-12
 	Id string `json:"id"`
 
 	// TaskId The promptId of the run that it belongs to.
+	//
+	// Examples: run-3
 	TaskId string `json:"taskId"`
 
 	// Timestamp In milliseconds since 1970.
+	//
+	// Examples: 1700000000000
 	Timestamp int64 `json:"timestamp"`
 
 	// Type prompt, response, or another that the backend has.
@@ -299,7 +305,9 @@ type Event struct {
 // EventList defines model for EventList.
 type EventList struct {
 	// Events Oldest first.
-	Events   []Event  `json:"events"`
+	Events []Event `json:"events"`
+
+	// PageInfo How to get the next page.
 	PageInfo PageInfo `json:"pageInfo"`
 }
 
@@ -311,12 +319,18 @@ type File struct {
 	Name string `json:"name"`
 
 	// Sha256 The SHA-256 of its bytes, in hex.
+	//
+	// Examples: 9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08
 	Sha256 string `json:"sha256"`
 
 	// Size In bytes.
+	//
+	// Examples: 48213
 	Size int64 `json:"size"`
 
 	// Title The title that the agent gave it.
+	//
+	// Examples: Test report
 	Title string `json:"title,omitempty,omitzero"`
 
 	// Url The path from which to download it, with the API token.
@@ -333,9 +347,13 @@ type Fork struct {
 	ThreadId string `json:"threadId,omitempty,omitzero"`
 
 	// User The id of whoever asks. A box counts against the user who started it.
+	//
+	// Examples: U0123456789
 	User string `json:"user,omitempty,omitzero"`
 
 	// UserName Their name.
+	//
+	// Examples: dev
 	UserName string `json:"userName,omitempty,omitzero"`
 }
 
@@ -347,7 +365,12 @@ type Health struct {
 
 // Link defines model for Link.
 type Link struct {
+	// ReadOnly True for the thread's page. False for a desktop, which takes input.
+	ReadOnly bool `json:"readOnly"`
+
 	// Url Anyone who has it can use it, so treat it as a password.
+	//
+	// Examples: https://sark.example.com/watch?pass=AAAAAAAAAAc
 	Url string `json:"url"`
 }
 
@@ -363,6 +386,8 @@ type Message struct {
 	Broadcast bool `json:"broadcast,omitempty,omitzero"`
 
 	// CreatedAt In milliseconds since 1970.
+	//
+	// Examples: 1700000000000
 	CreatedAt int64 `json:"createdAt"`
 
 	// Dropped True for a request that an interrupt cleared from the queue.
@@ -386,6 +411,8 @@ type Message struct {
 	Recovered bool `json:"recovered,omitempty,omitzero"`
 
 	// Seq Rises with each message in the thread, with gaps.
+	//
+	// Examples: 34
 	Seq int64 `json:"seq"`
 
 	// Text Markdown, if the agent wrote it.
@@ -407,9 +434,13 @@ type Message struct {
 	Turn int64 `json:"turn,omitempty,omitzero"`
 
 	// User The sender's id.
+	//
+	// Examples: U0123456789
 	User string `json:"user,omitempty,omitzero"`
 
 	// UserName The sender's name.
+	//
+	// Examples: dev
 	UserName string `json:"userName,omitempty,omitzero"`
 }
 
@@ -431,9 +462,13 @@ type MessageList struct {
 // Outcome defines model for Outcome.
 type Outcome struct {
 	// BoxId The sandbox that is archived.
+	//
+	// Examples: box-7f3a9c2e
 	BoxId string `json:"boxId,omitempty,omitzero"`
 
 	// Detail The same, in words.
+	//
+	// Examples: The sandbox is being archived.
 	Detail string `json:"detail"`
 
 	// Ok False if there was nothing to do.
@@ -446,6 +481,8 @@ type PageInfo struct {
 	HasMore bool `json:"hasMore"`
 
 	// NextCursor The cursor for what comes after this page.
+	//
+	// Examples: 1700000042000000-7
 	NextCursor string `json:"nextCursor"`
 }
 
@@ -478,6 +515,8 @@ type Prompt struct {
 	User string `json:"user,omitempty,omitzero"`
 
 	// UserName The sender's name, for the agent.
+	//
+	// Examples: dev
 	UserName string `json:"userName,omitempty,omitzero"`
 }
 
@@ -487,6 +526,8 @@ type PromptTransport string
 // PromptReceipt defines model for PromptReceipt.
 type PromptReceipt struct {
 	// BoxId The thread's sandbox, if it has one yet.
+	//
+	// Examples: box-7f3a9c2e
 	BoxId string `json:"boxId,omitempty,omitzero"`
 
 	// Duplicate True if this Idempotency-Key was seen before, and nothing new was stored.
@@ -496,6 +537,8 @@ type PromptReceipt struct {
 	Queued int64 `json:"queued"`
 
 	// Seq The message's seq. Its answers come after it.
+	//
+	// Examples: 34
 	Seq int64 `json:"seq"`
 
 	// ThreadId The thread's id.
@@ -527,7 +570,9 @@ type PruneResult struct {
 	BoxesLeft int64 `json:"boxesLeft"`
 
 	// Kept How many old threads were kept, as they are in use or their sandbox is the template.
-	Kept     int64    `json:"kept"`
+	Kept int64 `json:"kept"`
+
+	// PageInfo How to get the next page.
 	PageInfo PageInfo `json:"pageInfo"`
 
 	// Threads Those that were destroyed, or in a dry run would be.
@@ -537,12 +582,16 @@ type PruneResult struct {
 // PrunedThread defines model for PrunedThread.
 type PrunedThread struct {
 	// BoxId Its sandbox.
+	//
+	// Examples: box-7f3a9c2e
 	BoxId string `json:"boxId,omitempty,omitzero"`
 
 	// Deleted Whether it had been deleted. A newer thread may have its id.
 	Deleted bool `json:"deleted"`
 
 	// LastActivityAt When a person last spoke or a turn last ended, in milliseconds since 1970.
+	//
+	// Examples: 1700000042000
 	LastActivityAt int64 `json:"lastActivityAt"`
 
 	// ThreadId The thread's id.
@@ -562,9 +611,13 @@ type Rerun struct {
 	Turn int64 `json:"turn,omitempty,omitzero"`
 
 	// User The id of whoever asks. A box counts against the user who started it.
+	//
+	// Examples: U0123456789
 	User string `json:"user,omitempty,omitzero"`
 
 	// UserName Their name.
+	//
+	// Examples: dev
 	UserName string `json:"userName,omitempty,omitzero"`
 }
 
@@ -577,6 +630,8 @@ type Run struct {
 	ElapsedSeconds int64 `json:"elapsedSeconds"`
 
 	// PromptId The sandbox's id for the run. It is empty until the sandbox has taken it.
+	//
+	// Examples: run-3
 	PromptId string `json:"promptId"`
 
 	// Status running once the sandbox has taken it.
@@ -594,6 +649,8 @@ type SlackThread struct {
 	Channel string `json:"channel"`
 
 	// ChannelName The channel's name, for the agent.
+	//
+	// Examples: billing
 	ChannelName string `json:"channelName,omitempty,omitzero"`
 
 	// Team The workspace's id.
@@ -602,6 +659,8 @@ type SlackThread struct {
 	Team string `json:"team,omitempty,omitzero"`
 
 	// TeamName The workspace's name, for the agent.
+	//
+	// Examples: Example
 	TeamName string `json:"teamName,omitempty,omitzero"`
 
 	// ThreadTs The ts of the thread's first message.
@@ -610,6 +669,8 @@ type SlackThread struct {
 	ThreadTs string `json:"threadTs"`
 
 	// TriggerTs The ts of the message to put reactions on.
+	//
+	// Examples: 1700000000.000200
 	TriggerTs string `json:"triggerTs,omitempty,omitzero"`
 }
 
@@ -631,6 +692,8 @@ type Status struct {
 // Thread defines model for Thread.
 type Thread struct {
 	// BoxId The thread's sandbox.
+	//
+	// Examples: box-7f3a9c2e
 	BoxId string `json:"boxId"`
 
 	// BoxState starting, running, archiving or archived, as sark last knew it.
@@ -639,18 +702,26 @@ type Thread struct {
 	BoxState string `json:"boxState"`
 
 	// Delay Why the thread is waiting, if that is for a slot, or for a pause or an outage to end.
+	//
+	// Examples: Waiting for a free sandbox.
 	Delay string `json:"delay,omitempty,omitzero"`
 
 	// Exists False for an id that no thread has. The other fields are then empty.
 	Exists bool `json:"exists"`
 
 	// ForkedFrom The id of the thread that this one is a fork of.
+	//
+	// Examples: demo
 	ForkedFrom string `json:"forkedFrom,omitempty,omitzero"`
 
 	// LastActivityAt When a person last spoke or a turn last ended, in milliseconds since 1970.
+	//
+	// Examples: 1700000042000
 	LastActivityAt int64 `json:"lastActivityAt"`
 
 	// LastError What last went wrong. The next turn clears it.
+	//
+	// Examples: The command exited with status 1.
 	LastError string `json:"lastError"`
 
 	// McpRegistered Whether the sandbox has a current token.
@@ -688,6 +759,7 @@ type ThreadTransport string
 
 // ThreadList defines model for ThreadList.
 type ThreadList struct {
+	// PageInfo How to get the next page.
 	PageInfo PageInfo `json:"pageInfo"`
 
 	// Threads Most recently active first.
@@ -705,21 +777,31 @@ type Turn struct {
 	AgentPosts int64 `json:"agentPosts"`
 
 	// Delay Why the turn is waiting, if that is for a slot, or for a pause or an outage to end.
+	//
+	// Examples: Waiting for a free sandbox.
 	Delay string `json:"delay,omitempty,omitzero"`
 
 	// Effort The reasoning effort, if one was chosen.
+	//
+	// Examples: high
 	Effort string `json:"effort,omitempty,omitzero"`
 
 	// EndedAt When it ended.
+	//
+	// Examples: 1700000042000
 	EndedAt int64 `json:"endedAt,omitempty,omitzero"`
 
 	// Error Why the turn failed, or why sark stopped it.
+	//
+	// Examples: The command exited with status 1.
 	Error string `json:"error,omitempty,omitzero"`
 
 	// Number Counts the thread's turns from 1.
 	Number int64 `json:"number"`
 
 	// OpenedAt When the turn was opened, in milliseconds since 1970.
+	//
+	// Examples: 1700000000000
 	OpenedAt int64 `json:"openedAt"`
 
 	// Phase The thread's phase, until the turn ends.
@@ -728,12 +810,16 @@ type Turn struct {
 	Phase string `json:"phase,omitempty,omitzero"`
 
 	// PromptId The sandbox's id for the run.
+	//
+	// Examples: run-3
 	PromptId string `json:"promptId,omitempty,omitzero"`
 
 	// RerunOf The turn whose messages this one runs again.
 	RerunOf int64 `json:"rerunOf,omitempty,omitzero"`
 
 	// StartedAt When the agent got it.
+	//
+	// Examples: 1700000000120
 	StartedAt int64 `json:"startedAt,omitempty,omitzero"`
 
 	// Status queued until the agent has it. The last three are final.
@@ -743,9 +829,13 @@ type Turn struct {
 	ToolCalls int64 `json:"toolCalls"`
 
 	// User The id of whoever asked for it.
+	//
+	// Examples: U0123456789
 	User string `json:"user,omitempty,omitzero"`
 
 	// UserName Their name.
+	//
+	// Examples: dev
 	UserName string `json:"userName,omitempty,omitzero"`
 }
 
@@ -1090,7 +1180,7 @@ type ClientInterface interface {
 
 	// Watch Get a link to watch the agent
 	//
-	// Returns a secret link to what the agent is doing.
+	// Returns a secret link: on Boat to the sandbox's desktop, and otherwise to a read-only page of the thread, which works for an hour.
 	//
 	// Corresponds with POST /api/threads/{id}/watch (the `Watch` operationId).
 	Watch(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -1478,7 +1568,7 @@ func (c *Client) ListTurns(ctx context.Context, id string, params *ListTurnsPara
 
 // Watch Get a link to watch the agent
 //
-// Returns a secret link to what the agent is doing.
+// Returns a secret link: on Boat to the sandbox's desktop, and otherwise to a read-only page of the thread, which works for an hour.
 //
 // Corresponds with POST /api/threads/{id}/watch (the `Watch` operationId).
 func (c *Client) Watch(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -2640,7 +2730,7 @@ type ClientWithResponsesInterface interface {
 
 	// WatchWithResponse Get a link to watch the agent
 	//
-	// Returns a secret link to what the agent is doing.
+	// Returns a secret link: on Boat to the sandbox's desktop, and otherwise to a read-only page of the thread, which works for an hour.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -4462,7 +4552,7 @@ func (c *ClientWithResponses) ListTurnsWithResponse(ctx context.Context, id stri
 
 // WatchWithResponse Get a link to watch the agent
 //
-// Returns a secret link to what the agent is doing.
+// Returns a secret link: on Boat to the sandbox's desktop, and otherwise to a read-only page of the thread, which works for an hour.
 //
 // Returns a wrapper object for the known response body format(s).
 //

@@ -17,6 +17,7 @@ import (
 	"github.com/sark/sark/box/gateway"
 	"github.com/sark/sark/domain"
 	"github.com/sark/sark/httpapi"
+	"github.com/sark/sark/httpapi/web"
 	"github.com/sark/sark/internal/config"
 	"github.com/sark/sark/internal/logging"
 	"github.com/sark/sark/internal/metrics"
@@ -58,7 +59,8 @@ type App struct {
 	metrics *metrics.Metrics
 	mux     *http.ServeMux
 	// door is nil when Slack is not set up.
-	door *slack.Door
+	door  *slack.Door
+	pages *web.Pages
 }
 
 // New migrates the database and makes a replica, which does nothing until Run. Close it afterwards.
@@ -105,7 +107,7 @@ func New(ctx context.Context, cfg config.Config, options Options) (_ *App, err e
 	a.Service.Use(a.backend)
 	a.mux.Handle("/mcp", tools)
 	a.mux.Handle("GET /metrics", a.metricsHandler())
-	return a, nil
+	return a, a.mountPages()
 }
 
 func (a *App) serviceConfig() jobs.Config {
@@ -119,6 +121,7 @@ func (a *App) serviceConfig() jobs.Config {
 			Registrar: signer.Registrar(cfg.BoxProvider + " " + cfg.PublicURL),
 		},
 		SweepEvery: a.options.SweepEvery, Template: cfg.TemplateBoxID, Observer: a.metrics, Profiles: a.catalog.Profiles,
+		WatchURL: a.watchURL(),
 	}
 }
 
@@ -133,6 +136,7 @@ func (a *App) Run(ctx context.Context) error {
 	if a.door != nil {
 		group.Go(func() error { a.door.Run(ctx); return nil })
 	}
+	group.Go(func() error { return a.pages.Start(ctx) })
 	group.Go(func() error {
 		if err := server.Serve(a.options.Listener); !errors.Is(err, http.ErrServerClosed) {
 			return err
