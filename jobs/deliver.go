@@ -39,9 +39,9 @@ func (s *Service) deliver(ctx context.Context, j *job, t *domain.Thread) (record
 		return nil, databaseFault(err)
 	}
 	var result record
-	differences := s.differences(m, shown)
-	if len(differences) > 0 {
-		result, err = s.mend(ctx, j, t, m, differences[0])
+	parts, attach := s.Chat.Split(m.Text)
+	if all := differences(m, parts, attach, shown); len(all) > 0 {
+		result, err = s.mend(ctx, j, t, m, all[0])
 	}
 	return func(c *change) error {
 		out := &c.t.Outbox
@@ -50,7 +50,7 @@ func (s *Service) deliver(ctx context.Context, j *job, t *domain.Thread) (record
 				return failure
 			}
 			// What was done may itself call for more, as when a refused part must be attached.
-			if shown, err := c.tx.Shown(c.ctx, t.Key, m.Seq); err != nil || len(s.differences(m, shown)) > 0 {
+			if shown, err := c.tx.Shown(c.ctx, t.Key, m.Seq); err != nil || len(differences(m, parts, attach, shown)) > 0 {
 				return err
 			}
 		} else if err != nil {
@@ -85,7 +85,8 @@ func (s *Service) undelivered(ctx context.Context, t *domain.Thread, revising bo
 	return next[0], nil
 }
 
-func (s *Service) differences(m domain.Message, shown map[int]store.Shown) (all []difference) {
+// differences compares a message, whose text splits into parts, with what Slack shows of it.
+func differences(m domain.Message, parts []string, attach bool, shown map[int]store.Shown) (all []difference) {
 	want := func(part int, content, digest string) {
 		if have := shown[part]; have.Digest != digest {
 			have.Part = part
@@ -100,7 +101,6 @@ func (s *Service) differences(m domain.Message, shown map[int]store.Shown) (all 
 		}
 		return all
 	}
-	parts, attach := s.Chat.Split(m.Text)
 	for part := range filePart {
 		if part < len(parts) {
 			want(part, parts[part], domain.Digest(parts[part]))
