@@ -34,7 +34,11 @@ func (devCommand) Run(ctx context.Context, g *globals) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("sark is running at %s, with the %s agent in %s sandboxes.\n", stack.URL, cfg.BoxProvider, cfg.BoxBackend)
+	backend := cfg.BoxBackend
+	if backend == config.BackendBwrap && !cfg.Given("BOX_BACKEND") {
+		backend = "self-hosted" // Docker stands in if bubblewrap cannot start.
+	}
+	fmt.Printf("sark is running at %s, with the %s agent in %s sandboxes.\n", stack.URL, cfg.BoxProvider, backend)
 	fmt.Printf("Its generated API token and admin password are in %s.\n", filepath.Join(cfg.DataDir, devstack.SecretsName))
 	fmt.Println(`In another terminal, try: sark drive --thread demo "uname -a"`)
 	select {
