@@ -51,7 +51,7 @@ func (e *engines) Start(ctx context.Context, launch selfhost.Launch, ready <-cha
 		return e.docker.Start(ctx, launch, ready)
 	}
 	first := e.bwrap.Start(ctx, launch, ready)
-	if !e.mayFallBack || domain.CodeOf(first) != domain.Permanent {
+	if first == nil || !e.mayFallBack || ctx.Err() != nil {
 		return first
 	}
 	second := e.docker.Start(ctx, launch, ready)
