@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -159,4 +160,14 @@ type warningsOnly struct{ slog.Handler }
 
 func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
 	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
+}
+
+// Handle also drops River's complaints about its own calls that a shutdown cancelled.
+func (h warningsOnly) Handle(ctx context.Context, r slog.Record) error {
+	for a := range r.Attrs {
+		if strings.HasSuffix(a.Value.String(), context.Canceled.Error()) {
+			return nil
+		}
+	}
+	return h.Handler.Handle(ctx, r)
 }

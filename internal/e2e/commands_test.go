@@ -5,14 +5,18 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/sark/sark/httpapi/client"
 	"github.com/sark/sark/internal/apptest"
 	"github.com/sark/sark/internal/cli"
+	"github.com/sark/sark/internal/devstack"
 )
 
 // asSark makes this test binary the sark program.
@@ -115,4 +119,23 @@ func TestPauseAndPruneCommands(t *testing.T) {
 	require.Contains(t, sark("prune", "--older-than", "5000w"), "Destroyed 0 threads")
 	require.Contains(t, sark("prune", "--older-than", "30d"), "Destroyed 450 threads")
 	require.EqualValues(t, 1, execSQL(t, s, "SELECT FROM threads"))
+}
+
+func TestCommandsFindDevWhetherOrNotItRuns(t *testing.T) {
+	t.Parallel()
+	// The private Postgres may run as another user, who must be able to reach its folder.
+	dir := t.TempDir()
+	require.NoError(t, os.Chmod(filepath.Dir(dir), 0o755))
+	settings := apptest.Settings{"SARK_DATA_DIR": dir, "LISTEN_ADDR": "127.0.0.1:0"}
+	dev := sarkCommand(t, settings, "dev")
+	require.NoError(t, dev.Start())
+	require.Eventually(t, func() bool { _, found := devstack.Find(dir); return found }, apptest.Patience, 5*time.Millisecond)
+	output, _ := runSark(t, settings, "pause")
+	require.Equal(t, "Paused: no turn starts until `sark resume`. 0 turns running, 0 waiting.\n", output)
+	require.NoError(t, dev.Process.Signal(syscall.SIGTERM))
+	require.NoError(t, dev.Wait())
+
+	output, code := runSark(t, settings, "threads")
+	require.Regexp(t, `(?s)No sark is running.*sark is paused`, output)
+	require.Zero(t, code, output)
 }

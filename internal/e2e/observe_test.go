@@ -58,6 +58,11 @@ func TestMetricsNeedTheirOwnToken(t *testing.T) {
 	require.Equal(t, http.StatusUnauthorized, get("/metrics", apptest.APIToken))
 	require.Equal(t, http.StatusUnauthorized, get("/api/status", metricsToken))
 	require.Positive(t, scrape(t, s)["sark_disk_free_bytes"])
+
+	execSQL(t, s, "DROP TABLE pruned_boxes")
+	series := scrape(t, s)
+	require.Subset(t, series, map[string]float64{"sark_database_up": 0, "sark_takeovers_total": 0}, "the counters outlast a failing database")
+	require.NotContains(t, series, "sark_active_boxes")
 }
 
 func TestMetricsFollowTurnsQueuesAndTakeovers(t *testing.T) {

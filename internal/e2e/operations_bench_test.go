@@ -26,7 +26,7 @@ func BenchmarkOperations(b *testing.B) {
 			}
 			b.ReportMetric(time.Since(began).Seconds()*1000/float64(times), unit)
 		}
-		timed("ms/scrape", 20, func() { require.EqualValues(b, stored, scrape(b, s)[`sark_threads{phase="idle"}`]) })
+		timed("ms/scrape", 20, func() { require.InDelta(b, stored, scrape(b, s)[`sark_threads{phase="idle"}`], 0) })
 		for unit, dryRun := range []bool{true, false} {
 			timed([]string{"ms/dry-run", "ms/prune"}[unit], 1, func() {
 				ids, _, _ := pruneAll(b, s, dryRun)

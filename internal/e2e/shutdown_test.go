@@ -25,6 +25,7 @@ import (
 	"github.com/sark/sark/internal/apptest"
 	"github.com/sark/sark/internal/boattest"
 	"github.com/sark/sark/internal/pgtest"
+	"github.com/sark/sark/internal/slacktest"
 )
 
 var servingAt = regexp.MustCompile(`"url":"(http://[^"]+)"`)
@@ -145,13 +146,17 @@ func requireQuiet(t *testing.T, logs []string) {
 
 func TestRollingRestartUnderLoadAnswersEachMessageOnce(t *testing.T) {
 	const threads = 20
-	boat := boattest.New(t, boattest.Options{RoundTrip: 10 * time.Millisecond, Agent: func(run *boattest.Run) {
-		word := newMessages.FindStringSubmatch(run.Prompt)[1]
+	boat := boattest.New(t, boattest.Options{RoundTrip: 10 * time.Millisecond, BootTime: 100 * time.Millisecond, Agent: func(run *boattest.Run) {
+		word := strings.Replace(newMessages.FindStringSubmatch(run.Prompt)[1], "ask", "answer", 1)
 		_ = run.Post(word)
 		run.Say(word)
 	}})
-	front := newBalancer(t)
+	front, slack := newBalancer(t), slacktest.New(t)
+	slack.AddUser(slacktest.User{ID: ann, Name: "Ann"})
+	slack.DeliverTo(front.URL)
 	settings := apptest.OnBoat(boat, apptest.Settings{
+		"SLACK_API_URL": slack.APIURL(), "SLACK_BOT_TOKEN": slacktest.BotToken, "SLACK_SIGNING_SECRET": slacktest.SigningSecret,
+		"ALLOWED_USERS": ann, "MAX_ACTIVE_BOXES_PER_USER": "50",
 		"DATABASE_URL": pgtest.URL(t), "SARK_DATA_DIR": t.TempDir(), "LISTEN_ADDR": "127.0.0.1:0", "PUBLIC_URL": front.URL,
 		"API_TOKEN": apptest.APIToken, "MCP_TOKEN_SECRET": apptest.TokenSecret, "BOX_REQUESTS_PER_MINUTE": "1000000",
 	})
@@ -165,8 +170,13 @@ func TestRollingRestartUnderLoadAnswersEachMessageOnce(t *testing.T) {
 	start(1)
 	load := startTraffic(t, front.URL, threads, "")
 	var logs []string
+	var mentions []*slacktest.Thread
 	for round := range 4 {
 		load.awaitMore(t, 2*threads)
+		for range 3 {
+			mentions = append(mentions, slack.Thread(fmt.Sprint("C0N", len(mentions))))
+			mentions[len(mentions)-1].Ask(ann, "ask-1")
+		}
 		i := round % 2
 		// The balancer learns of it only afterwards, so requests meet the replica as it stops.
 		logs = append(logs, terminate[i]())
@@ -175,8 +185,13 @@ func TestRollingRestartUnderLoadAnswersEachMessageOnce(t *testing.T) {
 	}
 	load.awaitMore(t, threads)
 	load.finish()
-	require.Len(t, boat.Runs(), int(load.answered.Load()), "no prompt was sent twice")
-	require.Len(t, boat.Boxes(), threads)
+	for _, thread := range mentions {
+		require.Eventually(t, func() bool { return len(thread.Showing("Re-run")) > 0 }, apptest.Patience, 5*time.Millisecond)
+		require.Len(t, thread.Showing("answer-1"), 1)
+		require.Len(t, thread.Messages(), 3, "the request, one status and the answer")
+	}
+	require.Len(t, boat.Runs(), int(load.answered.Load())+len(mentions), "no prompt was sent twice")
+	require.Len(t, boat.Boxes(), threads+len(mentions))
 	requireQuiet(t, append(logs, terminate[0](), terminate[1]()))
 }
 
