@@ -68,6 +68,7 @@ func (v view) URL(action string) string {
 type badge struct{ Label, Tone string }
 
 var phaseLabels = map[domain.Phase]string{
+	domain.Paused:      "Paused",
 	domain.WaitingSlot: "Waiting for a sandbox", domain.StartingBox: "Starting the sandbox", domain.WaitingBox: "Waiting on the sandbox",
 	domain.Bootstrapping: "Setting up", domain.RunningTurn: "Working",
 }
