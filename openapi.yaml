@@ -346,6 +346,12 @@ components:
           examples:
             - ticket: ENG-42
           type: object
+        profile:
+          description: The profile for a new thread, from those that its channel allows. A thread keeps its profile.
+          examples:
+            - backend
+          maxLength: 40
+          type: string
         slack:
           $ref: "#/components/schemas/SlackThread"
           description: A Slack thread to answer in. The allowlist does not apply.
@@ -665,6 +671,11 @@ components:
             - waiting_box
             - bootstrapping
             - running
+          type: string
+        profile:
+          description: The thread's profile.
+          examples:
+            - default
           type: string
         prompt:
           description: The run, while the phase is running.

@@ -15,6 +15,10 @@ import (
 // Its errors are the three sentinels below or a *domain.Error. Unavailable and Unsure are retried for as
 // long as it takes; any other code fails the turn, and the thread is shown the message.
 type Backend interface {
+	// For returns the backend as it serves one of the profiles that it was made with: Create, Resume,
+	// Register, Prompt and Efforts go by that profile. Otherwise they go by the default one.
+	For(profile domain.Profile) Backend
+
 	// Create starts a box and returns its id, perhaps before it has booted. A repeat with the same
 	// Spec.Key returns the same box. It returns ErrGone if Spec.From has no files left; a missing
 	// template is Permanent.
@@ -103,6 +107,8 @@ type Prompt struct {
 	Effort string
 	// Cap is the longest that the run may take. sark enforces it; a backend that can does so too.
 	Cap time.Duration
+	// Author is who the run is to git.
+	Author domain.Author
 	// Allowed, if set, must be called after any waiting and just before the prompt leaves. If it returns
 	// an error, nothing is sent and Prompt returns that error.
 	Allowed func() error
@@ -142,6 +148,8 @@ type Progress struct {
 	Conversation string
 	// Receipt is what the run has used and reached, as far as the backend can see that.
 	Receipt domain.Receipt
+	// PullRequests are the links to all that the run opened or updated.
+	PullRequests []string
 	// NextPoll is how soon Poll is worth calling again if Watch says nothing.
 	NextPoll time.Duration
 }

@@ -24,9 +24,9 @@ const maxPastMessageChars = 8000
 
 // BuildPrompt renders a turn. history is oldest first. Nothing in it or in messages can act as structure:
 // every header is an attribute of a tag, and no tag survives in untrusted text.
-func BuildPrompt(t *Thread, marker string, history, messages []Message) string {
+func BuildPrompt(t *Thread, profile Profile, marker string, history, messages []Message) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "[sark turn %s]\n%s\nThread:", marker, instructions)
+	fmt.Fprintf(&b, "[sark turn %s]\n%s%s\nThread:", marker, instructions, profile.Briefing(t))
 	attribute(&b, "id", t.ID)
 	if p := t.Slack; p != nil {
 		attribute(&b, "team", cmp.Or(p.TeamName, p.Team))

@@ -19,7 +19,7 @@ func from(id, text string) domain.Message {
 }
 
 func build(history []domain.Message, messages ...domain.Message) string {
-	return domain.BuildPrompt(&domain.Thread{ID: "t"}, "MARKER", history, messages)
+	return domain.BuildPrompt(&domain.Thread{ID: "t"}, domain.Profile{}, "MARKER", history, messages)
 }
 
 func TestPromptKeepsEachMessageUnderItsSender(t *testing.T) {
@@ -72,7 +72,7 @@ func TestNoTextCanActAsStructure(t *testing.T) {
 		m.Sender.Name, m.Permalink, m.Attachments = text, text, []domain.Attachment{{Name: text, Problem: text}}
 		m.Metadata = json.RawMessage(fmt.Sprintf(`{"k":"%s"}`, strings.NewReplacer(`\`, "", `"`, "", "\n", "", "\t", "").Replace(text)))
 		thread := &domain.Thread{ID: text, State: domain.State{Slack: &domain.Place{ChannelName: text}}}
-		require.Equal(t, want, structure(domain.BuildPrompt(thread, "M", []domain.Message{m}, []domain.Message{m})))
+		require.Equal(t, want, structure(domain.BuildPrompt(thread, domain.Profile{}, "M", []domain.Message{m}, []domain.Message{m})))
 	})
 }
 

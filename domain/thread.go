@@ -24,6 +24,9 @@ type State struct {
 	Slack *Place `json:"slack,omitempty"`
 	// Profile names the thread's profile, from its first message on.
 	Profile string `json:"profile,omitempty"`
+	// Branch is the one that the thread may push, and PullRequests are the links that it has been given.
+	Branch       string   `json:"branch,omitempty"`
+	PullRequests []string `json:"pullRequests,omitempty"`
 	// Epoch is in every token for this thread. Changing it retires them all.
 	Epoch int64 `json:"epoch"`
 	// Seq counts changes to the transcript. It gives messages and turns their Seq and Rev.
@@ -75,7 +78,7 @@ type Policy struct {
 
 // NewState is the state of a thread that nobody has written to yet.
 func NewState(now time.Time) State {
-	return State{Epoch: newEpoch(), ActiveAt: now}
+	return State{Epoch: newEpoch(), Branch: newBranch(), ActiveAt: now}
 }
 
 // newEpoch is random so that no epoch comes back, even in a database that was restored or made anew.

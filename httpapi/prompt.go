@@ -29,6 +29,7 @@ type Prompt struct {
 	UserName  string       `json:"userName,omitempty" maxLength:"256" doc:"The sender's name, for the agent." example:"dev"`
 	Metadata  Metadata     `json:"metadata,omitzero" required:"false" doc:"Passed to the agent with the message. At most 16 KiB, and 16 levels deep."`
 	Effort    string       `json:"effort,omitempty" maxLength:"32" doc:"The reasoning effort for the turn, if the agent and model have such a setting." example:"high"`
+	Profile   string       `json:"profile,omitempty" maxLength:"40" doc:"The profile for a new thread, from those that its channel allows. A thread keeps its profile." example:"backend"`
 	Transport string       `json:"transport,omitempty" enum:"slack,memory" doc:"Where a new thread is answered. The default is slack if slack is given, and otherwise memory, which only stores what is said."`
 	Slack     *SlackThread `json:"slack,omitempty" doc:"A Slack thread to answer in. The allowlist does not apply."`
 }
@@ -95,7 +96,7 @@ func (a *api) prompt(ctx context.Context, in *promptInput) (PromptReceipt, error
 
 func (in *promptInput) post() (post jobs.Post, err error) {
 	body := in.Body
-	post = jobs.Post{ThreadID: in.ID, Effort: body.Effort, Memory: body.Transport == "memory", Message: domain.Message{Text: body.Text}}
+	post = jobs.Post{ThreadID: in.ID, Effort: body.Effort, Profile: body.Profile, Memory: body.Transport == "memory", Message: domain.Message{Text: body.Text}}
 	post.Message.Sender = domain.Person{ID: body.User, Name: body.UserName}
 	if in.Key != "" {
 		if err := domain.CheckKey("An Idempotency-Key", in.Key); err != nil {

@@ -22,6 +22,7 @@ type Thread struct {
 	BoxID          *string      `json:"boxId" doc:"The thread's sandbox." example:"box-7f3a9c2e"`
 	BoxState       *string      `json:"boxState" doc:"starting, running, archiving or archived, as sark last knew it." example:"running"`
 	MCPRegistered  bool         `json:"mcpRegistered" doc:"Whether the sandbox has a current token."`
+	Profile        string       `json:"profile,omitempty" doc:"The thread's profile." example:"default"`
 	Phase          domain.Phase `json:"phase" enum:"idle,paused,waiting_slot,starting_box,waiting_box,bootstrapping,running" doc:"What the thread is doing."`
 	Delay          string       `json:"delay,omitempty" doc:"Why the thread is waiting, if that is for a slot, or for a pause or an outage to end." example:"Waiting for a free sandbox."`
 	Prompt         *Run         `json:"prompt" doc:"The run, while the phase is running."`
@@ -59,7 +60,7 @@ func orNull(s string) *string {
 func (a *api) showThread(t *domain.Thread) Thread {
 	now := time.Now()
 	shown := Thread{
-		ThreadID: t.ID, Exists: true, Transport: "memory", BoxID: orNull(t.Box.ID), BoxState: orNull(string(t.Box.Condition())),
+		ThreadID: t.ID, Exists: true, Profile: t.Profile, Transport: "memory", BoxID: orNull(t.Box.ID), BoxState: orNull(string(t.Box.Condition())),
 		MCPRegistered: t.Registered(a.Service.Policy, now), Phase: t.Phase(), Queued: t.Inbox.Queued, LastError: orNull(t.LastError),
 		LastActivityAt: millis(t.ActiveAt), MessageCount: t.MessageCount, ForkedFrom: t.Origin.ParentID,
 	}

@@ -36,7 +36,7 @@ func (c *change) stop(turn int) (bool, error) {
 
 // Rerun runs a thread's last turn again. A non-zero turn must be that one; an empty effort keeps its own.
 func (s *Service) Rerun(ctx context.Context, id string, turn int, effort string, by domain.Person) (*domain.Thread, error) {
-	if err := s.checkEffort(ctx, effort); err != nil {
+	if err := s.checkEffort(ctx, Post{ThreadID: id, Effort: effort}); err != nil {
 		return nil, err
 	}
 	return s.update(ctx, byID(id), func(c *change) error { return c.t.Rerun(turn, effort, cleanPerson(by), c.now) })

@@ -83,7 +83,7 @@ func (s *Service) sendStatus(ctx context.Context, j *job, t *domain.Thread, turn
 	seq, over := -int64(turn.Number), turn.Status.Over()
 	view := &domain.StatusView{Thread: t.Key, Turn: turn, Now: time.Now()}
 	if over {
-		view.Efforts = s.Backend().Efforts(ctx)
+		view.Efforts = s.Efforts(ctx, t)
 	}
 	post := domain.Post{Status: view, TS: t.Status.TS, Key: postKey(t, seq, 0), Since: turn.OpenedAt}
 	var (

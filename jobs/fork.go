@@ -11,11 +11,15 @@ import (
 
 // start gets the thread a running box. Its key was committed first, so a repeat finds the same box.
 func (s *Service) start(ctx context.Context, _ *job, t *domain.Thread) (record, error) {
-	id, err := t.Box.ID, error(nil)
+	backend, err := s.backendFor(t)
+	if err != nil {
+		return nil, err
+	}
+	id := t.Box.ID
 	if id == "" {
-		id, err = s.Backend().Create(ctx, box.Spec{Key: t.Box.Key, From: t.Box.From, Env: boxEnv(t)})
+		id, err = backend.Create(ctx, box.Spec{Key: t.Box.Key, From: t.Box.From, Env: boxEnv(t)})
 	} else {
-		err = s.Backend().Resume(ctx, id)
+		err = backend.Resume(ctx, id)
 	}
 	if err != nil {
 		return nil, err

@@ -47,8 +47,11 @@ func (s *Service) Hear(ctx context.Context, e *Event, h Heard) error {
 		if err := c.t.AnswerAt(&h.Place, false); err != nil {
 			return err
 		}
-		if err := c.t.ChooseProfile(s.Profiles, ""); err != nil {
-			return err
+		var profile string
+		profile, m.Text = domain.CutProfile(m.Text)
+		if refusal := c.t.ChooseProfile(s.Profiles, profile); refusal != nil {
+			c.t.Notify("That message was not run. "+domain.Classify(refusal).Message, c.now)
+			return nil
 		}
 		if _, err = c.t.Accept(m, "", c.now); errors.Is(err, domain.ErrQueueFull) {
 			c.t.Notify(domain.ErrQueueFull.Message, c.now)

@@ -3,8 +3,6 @@ package jobs
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/sark/sark/domain"
@@ -35,7 +33,10 @@ type Accepted struct {
 // Post stores a message, making its thread if need be, and sets the thread going.
 func (s *Service) Post(ctx context.Context, p Post) (Accepted, error) {
 	var accepted Accepted
-	if err := errors.Join(domain.CheckThreadID(p.ThreadID), s.checkEffort(ctx, p.Effort)); err != nil {
+	if err := domain.CheckThreadID(p.ThreadID); err != nil {
+		return accepted, err
+	}
+	if err := s.checkEffort(ctx, p); err != nil {
 		return accepted, err
 	}
 	if p.Slack != nil && s.Chat == nil {
@@ -78,17 +79,4 @@ func cleanPerson(p domain.Person) domain.Person {
 	p.ID, _ = domain.Cut(domain.Clean(p.ID), domain.MaxNameChars)
 	p.Name, _ = domain.Cut(domain.Clean(p.Name), domain.MaxNameChars)
 	return p
-}
-
-func (s *Service) checkEffort(ctx context.Context, effort string) error {
-	if effort == "" {
-		return nil
-	}
-	switch levels := s.Backend().Efforts(ctx); {
-	case len(levels) == 0:
-		return domain.Errorf(domain.Invalid, "This agent and model have no effort setting.")
-	case !slices.Contains(levels, effort):
-		return domain.Errorf(domain.Invalid, "The effort must be one of: %s.", strings.Join(levels, ", "))
-	}
-	return nil
 }

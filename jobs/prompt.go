@@ -1,8 +1,10 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"net/url"
 	"slices"
 	"time"
 
@@ -43,14 +45,18 @@ func (s *Service) send(ctx context.Context, j *job, t *domain.Thread) (record, e
 	if !t.Run.StopAt.IsZero() {
 		return unsent, nil
 	}
-	prompt, err := s.buildPrompt(ctx, t)
+	profile, err := s.Profiles.Of(t)
+	if err != nil {
+		return unsent, err
+	}
+	prompt, err := s.buildPrompt(ctx, t, profile)
 	if err != nil {
 		return unsent, databaseFault(err)
 	}
 	prompt.Allowed = j.allowed
 	j.hinted.Store(false)
 	s.follow(j, t.Box.ID)
-	run, err := s.Backend().Prompt(ctx, t.Box.ID, prompt)
+	run, err := s.Backend().For(profile).Prompt(ctx, t.Box.ID, prompt)
 	j.sentAt = time.Now()
 	switch code := domain.CodeOf(err); {
 	case err == nil:
@@ -72,7 +78,7 @@ func (j *job) maySend(t *domain.Thread) bool {
 	return j.first && t.Run.Sender == j.gen && j.sent != t.Run.Marker
 }
 
-func (s *Service) buildPrompt(ctx context.Context, t *domain.Thread) (box.Prompt, error) {
+func (s *Service) buildPrompt(ctx context.Context, t *domain.Thread, profile domain.Profile) (box.Prompt, error) {
 	messages, history, err := s.turnInput(ctx, t)
 	if err == nil && t.Box.Conversation == "" && (t.Turn.From > 0 || t.Origin.Seq > 0 || len(history) > 0) {
 		history, err = s.wholeHistory(ctx, t)
@@ -83,10 +89,12 @@ func (s *Service) buildPrompt(ctx context.Context, t *domain.Thread) (box.Prompt
 	// Context can be stored later than it was said.
 	slices.SortStableFunc(history, func(a, b domain.Message) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	prompt := box.Prompt{
-		Marker: t.Run.Marker, Text: domain.BuildPrompt(t, t.Run.Marker, history, messages),
-		Conversation: t.Box.Conversation, Effort: t.Turn.Effort, Cap: s.Policy.RunCap,
+		Marker: t.Run.Marker, Text: domain.BuildPrompt(t, profile, t.Run.Marker, history, messages),
+		Conversation: t.Box.Conversation, Effort: cmp.Or(t.Turn.Effort, profile.Effort), Cap: s.Policy.RunCap,
 	}
+	prompt.Author = domain.Author{Branch: t.Branch, Requester: t.Turn.Requester, Link: s.ThreadsURL + url.QueryEscape(t.ID)}
 	for _, m := range messages {
+		prompt.Author.Link = cmp.Or(m.Permalink, prompt.Author.Link)
 		prompt.Messages = append(prompt.Messages, m.Text)
 	}
 	return prompt, nil

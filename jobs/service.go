@@ -28,6 +28,8 @@ type Config struct {
 	Redactor domain.Redactor
 	// Profiles.Of gives a thread's profile.
 	Profiles domain.Profiles
+	// ThreadsURL, with a thread's id after it, is that thread's page.
+	ThreadsURL string
 	// Chat is nil when Slack is not set up.
 	Chat Chat
 	// WatchURL is set where boxes have no desktop. With a pass after it, it leads to a thread's page.

@@ -46,6 +46,7 @@ func (s *Service) poll(ctx context.Context, j *job, t *domain.Thread) (record, e
 		}
 		c.t.Box.Conversation = cmp.Or(progress.Conversation, c.t.Box.Conversation)
 		c.t.Account(progress.Receipt)
+		c.t.TellPullRequests(progress.PullRequests, c.now)
 		c.t.Worked(progress.Calls, c.now)
 		if progress.Status == box.Running {
 			c.t.StillRunning(progress.NextPoll, c.now)

@@ -191,7 +191,7 @@ func (d *Door) stopWord(ctx context.Context, r *request) error {
 }
 
 func (d *Door) offerEfforts(ctx context.Context, r *request, t *domain.Thread) error {
-	efforts := d.jobs.Backend().Efforts(ctx)
+	efforts := d.jobs.Efforts(ctx, t)
 	switch {
 	case len(efforts) == 0:
 		return domain.Errorf(domain.Conflict, "This agent and model have no effort setting.")

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sark/sark/box"
+	"github.com/sark/sark/domain"
 )
 
 // The defaults of a Config.
@@ -48,6 +49,8 @@ type Config struct {
 	// Provider is "claude-code", the default, or "codex".
 	Provider string
 	Model    string
+	// Profiles each have a Template, Provider and Model in place of those.
+	Profiles domain.Profiles
 
 	// A box gets only its provider's key and base URL.
 	AnthropicAPIKey, AnthropicBaseURL string
@@ -70,16 +73,22 @@ type Config struct {
 
 // A Backend is a box.Backend on Boat. What it remembers only saves requests.
 type Backend struct {
-	config Config
+	config  Config
+	catalog catalog
+	*shared
+}
+
+// shared is what all profiles have in common.
+type shared struct {
+	views map[string]*Backend
 	// site is the label value that stands for PublicURL.
 	site   string
 	client *http.Client
 	budget *budget
 
-	crowd   crowd
-	notes   runNotes
-	recent  recentStarts
-	catalog catalog
+	crowd  crowd
+	notes  runNotes
+	recent recentStarts
 }
 
 var _ box.Backend = (*Backend)(nil)
@@ -98,12 +107,13 @@ func New(config Config) (*Backend, error) {
 		return nil, err
 	}
 	site := sha256.Sum256([]byte(strings.TrimRight(config.PublicURL, "/")))
-	return &Backend{
-		config: config,
+	b := &Backend{config: config, shared: &shared{
+		views:  map[string]*Backend{},
 		site:   hex.EncodeToString(site[:8]),
 		client: newClient(),
 		budget: newBudget(config.RequestsPerMinute, config.Replicas),
-	}, nil
+	}}
+	return b, b.addViews()
 }
 
 // Close drops idle connections. Boxes and their runs carry on.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,12 +25,11 @@ func (b *Backend) Check(ctx context.Context) []domain.Finding {
 	if err := b.send(ctx, request{method: http.MethodGet, path: "/limits"}, &account); err != nil {
 		return []domain.Finding{failed("Boat", err), b.checkAgent()}
 	}
-	return []domain.Finding{
+	own := func(b *Backend) []domain.Finding { return []domain.Finding{b.checkTemplate(ctx), b.checkAgent()} }
+	return slices.Concat([]domain.Finding{
 		{Subject: "Boat", OK: true, Detail: b.config.BaseURL + " accepts the API key"},
 		b.checkAccount(account),
-		b.checkTemplate(ctx),
-		b.checkAgent(),
-	}
+	}, own(b), b.checkProfiles(own))
 }
 
 // failed splits a classified error's message into what happened and what to do.

@@ -100,7 +100,7 @@ func (b *Backend) checkSource(ctx context.Context, from string, refused refusal)
 }
 
 var errTemplateGone = domain.Errorf(domain.Permanent,
-	"The template is missing or has expired: Boat keeps a stopped sandbox for 14 days. The operator must set TEMPLATE_BOX_ID to one that exists, best a saved snapshot.")
+	"The template is missing or has expired: Boat keeps a stopped sandbox for 14 days. The operator must set TEMPLATE_BOX_ID, or the profile's template, to one that exists, best a saved snapshot.")
 
 // template returns the template's state, or why it cannot be copied.
 func (b *Backend) template(ctx context.Context) (state string, err error) {

@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -79,6 +80,7 @@ func (e *Engine) layOut(d *daemon, launch selfhost.Launch) (options client.Conta
 
 	options = e.confine(d, launch.ID, append(loader, agent.RunnerPath, agent.Subcommand))
 	options.Config.Env, options.Config.WorkingDir = launch.Env, agent.WorkDir
+	options.Config.Image = cmp.Or(launch.Image, e.config.Image)
 	for _, m := range mounts {
 		source, err := d.pathOf(m.Host)
 		if err != nil {

@@ -29,9 +29,9 @@ var (
 )
 
 // missingImage leaves the pull to the operator: it can take minutes, and the default name is not a registry's.
-func (e *Engine) missingImage() *domain.Error {
+func missingImage(name string) *domain.Error {
 	return domain.Errorf(domain.Permanent, "Docker has no image named %[1]s. sark's operator must pull it, "+
-		"or build the default one in sark's checkout: docker build -f sandbox.Dockerfile -t %[1]s .", e.config.Image)
+		"or build the default one in sark's checkout: docker build -f sandbox.Dockerfile -t %[1]s .", name)
 }
 
 // diagnose finds the remedy for a container that did not start. Docker tells most causes apart only in words.

@@ -108,7 +108,7 @@ func (e *Engine) run(ctx context.Context, options client.ContainerCreateOptions)
 	defer cancel()
 	created, err := e.client.ContainerCreate(patient, options)
 	if errdefs.IsNotFound(err) {
-		return nil, e.missingImage().Because(err)
+		return nil, missingImage(options.Config.Image).Because(err)
 	} else if err != nil {
 		return nil, err
 	}

@@ -15,16 +15,17 @@ import (
 	"github.com/sark/sark/domain"
 )
 
-// egress is an HTTP proxy to the public internet.
+// egress is an HTTP proxy to the hosts that a box may reach.
 type egress struct {
 	network Network
+	hosts   Hosts
 	box     Box
 	logger  *slog.Logger
 	forward *httputil.ReverseProxy
 }
 
-func newEgress(network Network, box Box, logger *slog.Logger) *egress {
-	e := &egress{network: network.withDefaults(), box: box, logger: logger}
+func newEgress(network Network, hosts Hosts, box Box, logger *slog.Logger) *egress {
+	e := &egress{network: network.withDefaults(), hosts: hosts, box: box, logger: logger}
 	e.forward = &httputil.ReverseProxy{
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.RawQuery = p.In.URL.RawQuery
@@ -36,7 +37,9 @@ func newEgress(network Network, box Box, logger *slog.Logger) *egress {
 		ErrorHandler:  e.explain,
 		ErrorLog:      slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
 		Transport: &http.Transport{
-			DialContext:            func(ctx context.Context, _, addr string) (net.Conn, error) { return e.network.dialPublic(ctx, addr) },
+			DialContext: func(ctx context.Context, _, addr string) (net.Conn, error) {
+				return e.network.dialAllowed(ctx, addr, hosts)
+			},
 			DisableCompression:     true,
 			MaxIdleConns:           16,
 			IdleConnTimeout:        30 * time.Second,
@@ -47,7 +50,7 @@ func newEgress(network Network, box Box, logger *slog.Logger) *egress {
 }
 
 func (e *egress) tunnel(w http.ResponseWriter, r *http.Request) {
-	remote, err := e.network.dialPublic(r.Context(), r.URL.Host)
+	remote, err := e.network.dialAllowed(r.Context(), r.URL.Host, e.hosts)
 	if err != nil {
 		e.explain(w, r, err)
 		return
@@ -70,6 +73,16 @@ func (e *egress) contacted(r *http.Request) {
 }
 
 func (e *egress) explain(w http.ResponseWriter, r *http.Request, err error) {
+	if errors.Is(err, errNotListed) {
+		host := r.URL.Hostname()
+		if port := r.URL.Port(); port != "" && !isWebPort(port) {
+			host = r.URL.Host // As the operator would have to list it.
+		}
+		e.box.Record(domain.Receipt{RefusedHosts: []string{host}})
+		e.logger.Info("refused a sandbox's connection", "host", r.URL.Host)
+		http.Error(w, "This thread's profile does not list that host under egress.", http.StatusForbidden)
+		return
+	}
 	if errors.Is(err, errNotPublic) {
 		e.box.Record(domain.Receipt{RefusedHosts: []string{r.URL.Hostname()}})
 		e.logger.Info("refused a sandbox's connection", "host", r.URL.Host)

@@ -18,11 +18,12 @@ const (
 	ModelPath = "/model"
 )
 
-// Config is what the gateways of all boxes share.
+// Config is what one box may reach.
 type Config struct {
 	MCP http.Handler
 	// Model is nil for an agent that needs none.
 	Model   *Model
+	Egress  Hosts
 	Network Network
 	Logger  *slog.Logger
 }
@@ -40,7 +41,7 @@ type Box interface {
 
 // New returns the handler for one box's socket.
 func New(config Config, box Box) http.Handler {
-	egress := newEgress(config.Network, box, config.Logger)
+	egress := newEgress(config.Network, config.Egress, box, config.Logger)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Method == http.MethodConnect:

@@ -41,10 +41,13 @@ func (n Network) withDefaults() Network {
 	return n
 }
 
-var errNotPublic = errors.New("the host has no public address")
+var (
+	errNotPublic = errors.New("the host has no public address")
+	errNotListed = errors.New("the profile does not list the host")
+)
 
-// dialPublic resolves a name once, and dials the very addresses that it checked.
-func (n Network) dialPublic(ctx context.Context, hostPort string) (net.Conn, error) {
+// dialAllowed resolves a name once, and dials the very addresses that it checked.
+func (n Network) dialAllowed(ctx context.Context, hostPort string, hosts Hosts) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialLimit)
 	defer cancel()
 	host, digits, err := net.SplitHostPort(hostPort)
@@ -55,7 +58,11 @@ func (n Network) dialPublic(ctx context.Context, hostPort string) (net.Conn, err
 	if err != nil {
 		return nil, err
 	}
-	addrs, err := n.publicAddrs(ctx, host)
+	reach := hosts.reach(host, digits)
+	if reach == nowhere {
+		return nil, errNotListed
+	}
+	addrs, err := n.allowedAddrs(ctx, host, reach)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +77,7 @@ func (n Network) dialPublic(ctx context.Context, hostPort string) (net.Conn, err
 	return n.Dial(ctx, netip.AddrPortFrom(addrs[len(addrs)-1], uint16(port)))
 }
 
-func (n Network) publicAddrs(ctx context.Context, host string) (allowed []netip.Addr, err error) {
+func (n Network) allowedAddrs(ctx context.Context, host string, reach reach) (allowed []netip.Addr, err error) {
 	literal, err := netip.ParseAddr(host)
 	addrs := []netip.Addr{literal}
 	if err != nil {
@@ -90,7 +97,7 @@ func (n Network) publicAddrs(ctx context.Context, host string) (allowed []netip.
 			// IPv6 gives the host's neighbours global addresses too, so its whole link is refused.
 			return ok && (subnet.IP.Equal(target.AsSlice()) || target.Is6() && subnet.Contains(target.AsSlice()))
 		}
-		if isPublic(target) && !slices.ContainsFunc(own, isOwn) {
+		if isPublic(target) && !slices.ContainsFunc(own, isOwn) || reach == privateToo && isNameable(target) {
 			allowed = append(allowed, addr)
 		}
 	}

@@ -38,7 +38,7 @@ const diedMessage = "The sandbox stopped during the run."
 // savedBoot is what the next process needs to serve a running sandbox. Its tags are a storage format.
 type savedBoot struct {
 	Secret string `json:"secret"`
-	// Build names the runner and the agent that the sandbox was started with.
+	// Build names the runner, the agent and the image that the sandbox was started with.
 	Build string `json:"build"`
 }
 
@@ -52,7 +52,10 @@ type boot struct {
 	ready chan struct{}
 }
 
-func (b *Backend) build() string { return filepath.Base(b.runner) + " " + b.config.Provider }
+func (s *sandbox) buildName() string {
+	p := s.profile()
+	return fmt.Sprint(filepath.Base(s.b.runner), " ", p.Agent, " ", p.Image, " ", len(p.Repositories) > 0)
+}
 
 // start boots an archived box.
 func (s *sandbox) start(ctx context.Context) error {
@@ -60,7 +63,7 @@ func (s *sandbox) start(ctx context.Context) error {
 	if err := s.prepareDisk(); err != nil {
 		return err
 	}
-	saved := savedBoot{Secret: rand.Text(), Build: s.b.build()}
+	saved := savedBoot{Secret: rand.Text(), Build: s.buildName()}
 	content, _ := json.Marshal(saved)
 	if err := saveFile(s.path(bootFile), bytes.NewReader(content), 0o600, false); err != nil {
 		return err
@@ -82,9 +85,11 @@ func (s *sandbox) start(ctx context.Context) error {
 }
 
 func (s *sandbox) launch(secret string) Launch {
+	profile := s.profile()
 	launch := Launch{
 		Place:   s.Place,
-		Agent:   agent.Providers[s.b.config.Provider],
+		Agent:   agent.Providers[profile.Agent],
+		Image:   profile.Image,
 		DataDir: s.b.config.DataDir,
 		Env:     []string{agent.SecretVar + "=" + secret, "HOME=" + agent.HomeDir, "USER=agent", "LANG=C.UTF-8"},
 		Mounts: []Mount{
@@ -104,6 +109,10 @@ func (s *sandbox) launch(secret string) Launch {
 
 // serve opens the sandbox's two sockets.
 func (s *sandbox) serve(saved savedBoot) (*boot, error) {
+	config, err := s.gatewayConfig()
+	if err != nil {
+		return nil, err
+	}
 	control, err := listen(s.path(socketsDir), agent.ControlSocket, maxControlConns)
 	if err != nil {
 		return nil, err
@@ -112,7 +121,6 @@ func (s *sandbox) serve(saved savedBoot) (*boot, error) {
 	if err != nil {
 		return nil, errors.Join(err, control.Close())
 	}
-	config := s.b.gateway
 	config.Logger = config.Logger.With("box", s.ID)
 	boot := &boot{savedBoot: saved, ready: make(chan struct{})}
 	boot.ctx, boot.cancel = context.WithCancel(s.b.ctx)

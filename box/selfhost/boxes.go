@@ -19,6 +19,10 @@ import (
 // Create implements box.Backend. The id comes from the key, and a box's folder appears whole or not at
 // all, so a repeat needs no other record.
 func (b *Backend) Create(ctx context.Context, spec box.Spec) (string, error) {
+	return b.create(ctx, spec, b.defaultProfile())
+}
+
+func (b *Backend) create(ctx context.Context, spec box.Spec, profile domain.Profile) (string, error) {
 	sum := sha256.Sum256([]byte(spec.Key))
 	s, err := b.entry(fmt.Sprintf("bx_%x", sum[:10]))
 	if err == nil {
@@ -28,19 +32,19 @@ func (b *Backend) Create(ctx context.Context, spec box.Spec) (string, error) {
 		return "", classify(err)
 	}
 	defer s.release()
-	if err := s.create(ctx, spec); err != nil {
+	if err := s.create(ctx, spec, profile); err != nil {
 		return "", classify(err)
 	}
-	if spec.From == "" && b.config.Template != "" {
-		b.background.Go(b.restock)
+	if spec.From == "" && profile.Template != "" {
+		b.background.Go(func() { b.restock(profile.Template) })
 	}
 	return s.ID, nil
 }
 
-func (s *sandbox) create(ctx context.Context, spec box.Spec) error {
+func (s *sandbox) create(ctx context.Context, spec box.Spec, profile domain.Profile) error {
 	err := s.load()
 	if errors.Is(err, box.ErrGone) {
-		if err = s.build(ctx, spec); err == nil {
+		if err = s.build(ctx, spec, profile); err == nil {
 			err = s.load()
 		}
 	}
@@ -54,16 +58,16 @@ func (s *sandbox) create(ctx context.Context, spec box.Spec) error {
 	return err
 }
 
-func (s *sandbox) build(ctx context.Context, spec box.Spec) error {
-	if cmp.Or(spec.From, s.b.config.Template) == s.ID {
+func (s *sandbox) build(ctx context.Context, spec box.Spec, profile domain.Profile) error {
+	if cmp.Or(spec.From, profile.Template) == s.ID {
 		return box.ErrGone // It would wait for itself.
 	}
-	dir, err := s.b.draft(ctx, spec.From)
+	dir, err := s.b.draft(ctx, spec.From, profile)
 	if err != nil {
 		return err
 	}
 	defer s.b.discard(dir)
-	content, _ := json.Marshal(savedSpec{Key: spec.Key, Env: spec.Env})
+	content, _ := json.Marshal(savedSpec{Key: spec.Key, Env: spec.Env, Profile: profile.Name})
 	if err := saveFile(filepath.Join(dir, specFile), bytes.NewReader(content), 0o600, true); err != nil {
 		return err
 	}

@@ -34,14 +34,14 @@ func (b *Backend) Check(ctx context.Context) []domain.Finding {
 	if checker, ok := b.config.Engine.(Checker); ok && findings[0].OK {
 		findings = append(findings, checker.Check(ctx, agent.Providers[b.config.Provider])...)
 	}
-	if model := b.gateway.Model; model != nil {
+	if model := b.models[b.defaultProfile().Agent]; model != nil {
 		findings = append(findings, finding("model key", "A key is set.", model.CheckKey()))
 	}
 	if b.config.MinFreeBytes > 0 {
 		findings = append(findings, b.spaceFinding())
 	}
 	if b.config.Template != "" {
-		err := b.withTemplate(ctx, func(*sandbox) error { return nil })
+		err := b.withTemplate(ctx, b.config.Template, func(*sandbox) error { return nil })
 		findings = append(findings, finding("template", b.config.Template+" is archived, and can be copied.", err))
 	}
 	return findings

@@ -54,6 +54,8 @@ type Launch struct {
 	Env []string
 	// Agent says which program must be on the sandbox's PATH.
 	Agent agent.Provider
+	// Image replaces the engine's own, if it is set.
+	Image string
 	// DataDir must stay out of the sandbox's sight, but for Mounts.
 	DataDir string
 }

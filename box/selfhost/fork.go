@@ -11,12 +11,12 @@ import (
 )
 
 var (
-	errNoTemplate   = domain.Errorf(domain.Permanent, "The template is missing. sark's operator must set TEMPLATE_BOX_ID to an archived box's id.")
+	errNoTemplate   = domain.Errorf(domain.Permanent, "The template is missing. sark's operator must set TEMPLATE_BOX_ID, or the profile's template, to an archived box's id.")
 	errSourceActive = domain.Errorf(domain.Unavailable, "The box to copy is running, and must be archived first.")
 )
 
 // draft returns a folder in scratch for a new box, with the files of the box from or of the template.
-func (b *Backend) draft(ctx context.Context, from string) (dir string, err error) {
+func (b *Backend) draft(ctx context.Context, from string, profile domain.Profile) (dir string, err error) {
 	switch err = b.checkSpace(); {
 	case err != nil:
 	case from != "":
@@ -24,8 +24,8 @@ func (b *Backend) draft(ctx context.Context, from string) (dir string, err error
 			dir, err = source.copy(ctx)
 			return err
 		})
-	case b.config.Template != "":
-		err = b.withTemplate(ctx, func(template *sandbox) (err error) {
+	case profile.Template != "":
+		err = b.withTemplate(ctx, profile.Template, func(template *sandbox) (err error) {
 			if dir, template.spare = template.spare, ""; dir == "" {
 				dir, err = template.copy(ctx)
 			}
@@ -50,8 +50,8 @@ func (b *Backend) withArchived(ctx context.Context, id string, do func(*sandbox)
 	})
 }
 
-func (b *Backend) withTemplate(ctx context.Context, do func(*sandbox) error) error {
-	err := b.withArchived(ctx, b.config.Template, do)
+func (b *Backend) withTemplate(ctx context.Context, id string, do func(*sandbox) error) error {
+	err := b.withArchived(ctx, id, do)
 	if errors.Is(err, box.ErrGone) {
 		return errNoTemplate
 	}
@@ -63,6 +63,9 @@ func (s *sandbox) copy(ctx context.Context) (string, error) {
 	dir := s.b.path("scratch", rand.Text())
 	uid, gid := s.b.config.Engine.Owner()
 	err := layOut(dir)
+	if err == nil && s.holdsCode() {
+		err = markCode(dir)
+	}
 	for _, kept := range keptDirs {
 		if err == nil {
 			err = copyTree(ctx, s.path(diskDir, kept), filepath.Join(dir, diskDir, kept), uid, gid)
@@ -77,8 +80,8 @@ func (s *sandbox) copy(ctx context.Context) (string, error) {
 
 // restock copies the template ahead of need, so that the next box starts at once whatever its size.
 // If this fails, the next Create tries for itself and reports why.
-func (b *Backend) restock() {
-	_ = b.withTemplate(b.ctx, func(template *sandbox) (err error) {
+func (b *Backend) restock(id string) {
+	_ = b.withTemplate(b.ctx, id, func(template *sandbox) (err error) {
 		if template.spare == "" && b.checkSpace() == nil {
 			template.spare, err = template.copy(b.ctx)
 		}

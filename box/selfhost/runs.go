@@ -41,17 +41,18 @@ func (s *sandbox) setToken(token string) error {
 
 // Prompt implements box.Backend. A run's id is its prompt's marker.
 func (b *Backend) Prompt(ctx context.Context, id string, prompt box.Prompt) (box.Run, error) {
-	if err := b.gateway.Model.CheckKey(); err != nil {
-		return box.Run{}, err
-	}
-	if prompt.Effort != "" && !slices.Contains(b.Efforts(ctx), prompt.Effort) {
-		return box.Run{}, domain.Errorf(domain.Invalid, "This agent does not take the effort %q.", domain.Line(prompt.Effort, 40))
-	}
 	s, err := b.acquire(ctx, id)
 	if err != nil {
 		return box.Run{}, classify(err)
 	}
 	defer s.release()
+	profile := s.profile()
+	if err := b.models[profile.Agent].CheckKey(); err != nil {
+		return box.Run{}, err
+	}
+	if prompt.Effort != "" && !slices.Contains(b.For(profile).Efforts(ctx), prompt.Effort) {
+		return box.Run{}, domain.Errorf(domain.Invalid, "This agent does not take the effort %q.", domain.Line(prompt.Effort, 40))
+	}
 	if err := s.makeReady(ctx); err != nil {
 		return box.Run{}, classify(err)
 	}
@@ -65,7 +66,7 @@ func (b *Backend) Prompt(ctx context.Context, id string, prompt box.Prompt) (box
 		return box.Run{}, classify(err)
 	}
 	if err := l.send(agent.Command{Start: &agent.Task{
-		Run: prompt.Marker, Provider: b.config.Provider, Model: b.config.Model, Effort: prompt.Effort,
+		Run: prompt.Marker, Provider: profile.Agent, Model: profile.Model, Effort: prompt.Effort,
 		Conversation: prompt.Conversation, Text: prompt.Text, Messages: prompt.Messages, Cap: prompt.Cap,
 	}}); err != nil {
 		s.detach(l)
@@ -82,7 +83,7 @@ func (s *sandbox) makeReady(ctx context.Context) error {
 	if s.openRunNow() != nil {
 		return domain.Errorf(domain.Unavailable, "The sandbox is still busy with an earlier run.")
 	}
-	if s.boot.Build == s.b.build() {
+	if s.boot.Build == s.buildName() {
 		return nil
 	}
 	token := s.Token()

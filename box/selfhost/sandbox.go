@@ -31,6 +31,8 @@ var validID = regexp.MustCompile(`^bx_[0-9a-f]{20}$`)
 type sandbox struct {
 	b *Backend
 	Place
+	// building is true for the sandbox in which a template is made.
+	building bool
 
 	// busy is held through each call that starts, stops, copies or instructs the box. It guards these three.
 	busy   chan struct{}
@@ -53,8 +55,9 @@ type sandbox struct {
 
 // savedSpec is what a box keeps of its box.Spec. Its tags are a storage format.
 type savedSpec struct {
-	Key string            `json:"key"`
-	Env map[string]string `json:"env"`
+	Key     string            `json:"key"`
+	Env     map[string]string `json:"env"`
+	Profile string            `json:"profile"`
 }
 
 func (b *Backend) newSandbox(id, dir string) *sandbox {

@@ -31,6 +31,7 @@ import (
 	"github.com/sark/sark/box"
 	"github.com/sark/sark/box/agent"
 	"github.com/sark/sark/box/gateway"
+	"github.com/sark/sark/domain"
 )
 
 // Config describes a self-hosted installation.
@@ -49,6 +50,8 @@ type Config struct {
 	OpenAIKey, OpenAIBaseURL       string
 	// Template is the id of an archived box that new boxes copy, or "".
 	Template string
+	// Profiles each have a Provider, Model and Template in place of those.
+	Profiles domain.Profiles
 	// MinFreeBytes is the free space below which no new box is made.
 	MinFreeBytes int64
 	// Network replaces the host's for egress, in tests.
@@ -61,8 +64,10 @@ var ErrLocked = errors.New("another sark is using this data folder")
 
 // A Backend is a box.Backend.
 type Backend struct {
-	config  Config
+	config Config
+	// gateway is what all boxes share, and models has each agent's API.
 	gateway gateway.Config
+	models  map[string]*gateway.Model
 	runner  string
 	lock    *os.File
 	hints   *hints
@@ -88,13 +93,17 @@ func New(config Config) (_ *Backend, err error) {
 	if config.DataDir, err = filepath.Abs(config.DataDir); err != nil {
 		return nil, err
 	}
-	model, err := config.model()
-	if err != nil {
-		return nil, err
+	config.Profiles = config.withDefault()
+	models := map[string]*gateway.Model{}
+	for _, p := range config.Profiles.ByName {
+		if models[p.Agent], err = config.model(p.Agent); err != nil {
+			return nil, err
+		}
 	}
 	b := &Backend{
 		config:  config,
-		gateway: gateway.Config{MCP: config.MCP, Model: model, Network: config.Network, Logger: config.Logger},
+		gateway: gateway.Config{MCP: config.MCP, Network: config.Network, Logger: config.Logger},
+		models:  models,
 		hints:   newHints(),
 		boxes:   map[string]*sandbox{},
 	}
@@ -108,8 +117,8 @@ func New(config Config) (_ *Backend, err error) {
 	return b, nil
 }
 
-func (c Config) model() (*gateway.Model, error) {
-	switch c.Provider {
+func (c Config) model(provider string) (*gateway.Model, error) {
+	switch provider {
 	case agent.ClaudeCode:
 		return gateway.Anthropic(c.AnthropicBaseURL, c.AnthropicKey)
 	case agent.Codex:
@@ -117,7 +126,7 @@ func (c Config) model() (*gateway.Model, error) {
 	case agent.Shell:
 		return nil, nil
 	}
-	return nil, fmt.Errorf("BOX_PROVIDER is %q, and must be one of %s", c.Provider, strings.Join(slices.Sorted(maps.Keys(agent.Providers)), ", "))
+	return nil, fmt.Errorf("BOX_PROVIDER is %q, and must be one of %s", provider, strings.Join(slices.Sorted(maps.Keys(agent.Providers)), ", "))
 }
 
 func lockFolder(dir string) (*os.File, error) {
@@ -212,6 +221,6 @@ func (b *Backend) known() []*sandbox {
 func (*Backend) Desktop(context.Context, string) (string, error) { return "", errors.ErrUnsupported }
 
 // Efforts implements box.Backend.
-func (b *Backend) Efforts(context.Context) []string {
-	return slices.Clone(agent.Providers[b.config.Provider].Efforts)
+func (b *Backend) Efforts(ctx context.Context) []string {
+	return b.For(b.defaultProfile()).Efforts(ctx)
 }

@@ -498,6 +498,11 @@ type Prompt struct {
 	// Examples: {"ticket":"ENG-42"}
 	Metadata map[string]any `json:"metadata,omitempty,omitzero"`
 
+	// Profile The profile for a new thread, from those that its channel allows. A thread keeps its profile.
+	//
+	// Examples: backend
+	Profile string `json:"profile,omitempty,omitzero"`
+
 	// Slack A Slack thread to answer in. The allowlist does not apply.
 	Slack SlackThread `json:"slack,omitempty,omitzero"`
 
@@ -732,6 +737,11 @@ type Thread struct {
 
 	// Phase What the thread is doing.
 	Phase ThreadPhase `json:"phase"`
+
+	// Profile The thread's profile.
+	//
+	// Examples: default
+	Profile string `json:"profile,omitempty,omitzero"`
 
 	// Prompt The run, while the phase is running.
 	Prompt Run `json:"prompt"`

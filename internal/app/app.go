@@ -100,8 +100,11 @@ func New(ctx context.Context, cfg config.Config, options Options) (_ *App, err e
 		return nil, err
 	}
 	tools := mcp.New(a.Service, Version(), options.Logger)
-	a.backend, err = NewBackend(cfg, options, Wiring{PublicURL: a.PublicURL, Installation: installation, MCP: tools, Replicas: a.Service.Replicas})
+	a.backend, err = NewBackend(cfg, options, Wiring{PublicURL: a.PublicURL, Installation: installation, MCP: tools, Replicas: a.Service.Replicas, Profiles: a.catalog.Profiles})
 	if err != nil {
+		return nil, err
+	}
+	if err := a.checkEfforts(ctx); err != nil {
 		return nil, err
 	}
 	a.Service.Use(a.backend)
@@ -118,10 +121,10 @@ func (a *App) serviceConfig() jobs.Config {
 		Caps: domain.Caps{Total: cfg.MaxActiveBoxes, PerUser: cfg.MaxActiveBoxesPerUser},
 		Policy: domain.Policy{
 			IdleStop: cfg.IdleStop, RunCap: cfg.PromptHardCap, ToolCallsPerMinute: cfg.MCPCallsPerMinute,
-			Registrar: signer.Registrar(cfg.BoxProvider + " " + cfg.PublicURL),
+			Registrar: signer.Registrar(a.agents() + " " + cfg.PublicURL),
 		},
 		SweepEvery: a.options.SweepEvery, Template: cfg.TemplateBoxID, Observer: a.metrics, Profiles: a.catalog.Profiles,
-		WatchURL: a.watchURL(),
+		WatchURL: a.watchURL(), ThreadsURL: a.PublicURL + "/thread?id=",
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/sark/sark/box"
 	"github.com/sark/sark/box/boat"
 	"github.com/sark/sark/box/selfhost"
+	"github.com/sark/sark/domain"
 	"github.com/sark/sark/internal/config"
 )
 
@@ -29,6 +30,7 @@ type Wiring struct {
 	PublicURL, Installation string
 	MCP                     http.Handler
 	Replicas                func() int
+	Profiles                domain.Profiles
 }
 
 // NewBackend makes the backend that the settings name.
@@ -37,7 +39,7 @@ func NewBackend(cfg config.Config, options Options, w Wiring) (Backend, error) {
 	case config.BackendBoat:
 		return asBackend(boat.New(boat.Config{
 			BaseURL: cfg.BoxBaseURL, APIKey: cfg.BoxAPIKey, Environment: cfg.BoxEnvironment, Template: cfg.TemplateBoxID,
-			Provider: cfg.BoxProvider, Model: cfg.BoxModel, TTL: cfg.BoxTTL,
+			Provider: cfg.BoxProvider, Model: cfg.BoxModel, TTL: cfg.BoxTTL, Profiles: w.Profiles,
 			AnthropicAPIKey: cfg.AnthropicAPIKey, AnthropicBaseURL: cfg.AnthropicBaseURL,
 			OpenAIAPIKey: cfg.OpenAIAPIKey, OpenAIBaseURL: cfg.OpenAIBaseURL,
 			MCPURL: w.PublicURL + "/mcp", Installation: w.Installation, PublicURL: w.PublicURL,
@@ -58,7 +60,7 @@ func newSelfHosted(cfg config.Config, options Options, w Wiring, engine selfhost
 		DataDir: cfg.DataDir, Engine: engine, MCP: w.MCP, Provider: cfg.BoxProvider, Model: cfg.BoxModel, Template: cfg.TemplateBoxID,
 		AnthropicKey: cfg.AnthropicAPIKey, AnthropicBaseURL: cfg.AnthropicBaseURL,
 		OpenAIKey: cfg.OpenAIAPIKey, OpenAIBaseURL: cfg.OpenAIBaseURL,
-		MinFreeBytes: int64(cfg.MinFreeDiskMB) << 20, Network: options.Network, Logger: options.Logger,
+		MinFreeBytes: int64(cfg.MinFreeDiskMB) << 20, Profiles: w.Profiles, Network: options.Network, Logger: options.Logger,
 	}))
 }
 

@@ -44,6 +44,7 @@ type profileEntry struct {
 // A Catalog is what the profiles file says, with the settings filled in where it is silent.
 type Catalog struct {
 	Profiles domain.Profiles
+	doc      *document
 }
 
 var (
@@ -78,7 +79,12 @@ func (c Config) Catalog() (Catalog, error) {
 			doc.addIf(!ok, key, "there is no profile %q", name)
 		}
 	}
-	return Catalog{Profiles: all}, errors.Join(doc.problems...)
+	return Catalog{doc: doc, Profiles: all}, errors.Join(doc.problems...)
+}
+
+// Refuse returns an error that names the line of one of a profile's keys.
+func (c Catalog) Refuse(profile, key, problem string) error {
+	return c.doc.at(c.doc.lineOf("profiles."+profile+"."+key), problem)
 }
 
 func (c Config) profile(name string, e profileEntry, doc *document) domain.Profile {

@@ -84,13 +84,16 @@ func (d *document) at(line int, problem string) error {
 	return fmt.Errorf("%s, line %d: %s", d.path, line, problem)
 }
 
-// addIf notes a problem at the line of a dotted key, or of the nearest table around it.
-func (d *document) addIf(wrong bool, key, format string, args ...any) {
-	if !wrong {
-		return
-	}
+// lineOf returns the line of a dotted key, or of the nearest table around it.
+func (d *document) lineOf(key string) int {
 	for d.lines[key] == 0 && strings.Contains(key, ".") {
 		key = key[:strings.LastIndex(key, ".")]
 	}
-	d.problems = append(d.problems, d.at(d.lines[key], fmt.Sprintf(format, args...)))
+	return d.lines[key]
+}
+
+func (d *document) addIf(wrong bool, key, format string, args ...any) {
+	if wrong {
+		d.problems = append(d.problems, d.at(d.lineOf(key), fmt.Sprintf(format, args...)))
+	}
 }
