@@ -489,6 +489,38 @@ components:
         - deleted
         - lastActivityAt
       type: object
+    Receipt:
+      additionalProperties: false
+      properties:
+        branch:
+          description: The last branch that it pushed.
+          type: string
+        durationMs:
+          description: From openedAt to endedAt, once the turn has ended.
+          format: int64
+          type: integer
+        hosts:
+          description: The hosts that the sandbox reached, or tried to, during the turn.
+          items:
+            type: string
+          type: array
+        moreHosts:
+          description: True if there were over 64 of either, and the later ones are left out.
+          type: boolean
+        pullRequest:
+          description: The link to the last pull request that it opened or updated.
+          type: string
+        refusedHosts:
+          description: The hosts that it was kept from.
+          items:
+            type: string
+          type: array
+        spend:
+          $ref: "#/components/schemas/Spend"
+          description: What its model calls came to.
+      required:
+        - spend
+      type: object
     Rerun:
       additionalProperties: false
       properties:
@@ -586,6 +618,46 @@ components:
       required:
         - channel
         - threadTs
+      type: object
+    Spend:
+      additionalProperties: false
+      properties:
+        cost:
+          description: "The cost for people to read: an amount, or \"not metered\"."
+          examples:
+            - $0.42
+          type: string
+        costMicros:
+          description: The cost in millionths of a dollar. It is left out, and never 0, when it is not metered.
+          examples:
+            - 421500
+          format: int64
+          type: integer
+        estimatedCalls:
+          description: How many are estimates, because they were cut off or are under way.
+          format: int64
+          type: integer
+        metered:
+          description: Whether sark knows the cost. It does not on Boat, or when a model has no price.
+          type: boolean
+        modelCalls:
+          description: How many model calls sark passed on.
+          format: int64
+          type: integer
+        pricedMicros:
+          description: When there are such calls, the cost of all that did have a price.
+          format: int64
+          type: integer
+        tokens:
+          $ref: "#/components/schemas/Tokens"
+          description: Left out when sark saw no model call.
+        unpricedCalls:
+          description: How many of them used something that has no price.
+          format: int64
+          type: integer
+      required:
+        - metered
+        - cost
       type: object
     Status:
       additionalProperties: false
@@ -729,6 +801,31 @@ components:
         - threads
         - pageInfo
       type: object
+    Tokens:
+      additionalProperties: false
+      properties:
+        cacheRead:
+          description: Input that was read from the cache.
+          format: int64
+          type: integer
+        cacheWrite:
+          description: Input that was written to it.
+          format: int64
+          type: integer
+        input:
+          description: Input that was neither read from the cache nor written to it.
+          format: int64
+          type: integer
+        output:
+          description: Output, with reasoning.
+          format: int64
+          type: integer
+      required:
+        - input
+        - output
+        - cacheRead
+        - cacheWrite
+      type: object
     Turn:
       additionalProperties: false
       properties:
@@ -782,6 +879,9 @@ components:
           examples:
             - run-3
           type: string
+        receipt:
+          $ref: "#/components/schemas/Receipt"
+          description: What it used and reached, so far.
         rerunOf:
           description: The turn whose messages this one runs again.
           format: int64
@@ -821,6 +921,7 @@ components:
         - toolCalls
         - agentPosts
         - openedAt
+        - receipt
       type: object
     TurnList:
       additionalProperties: false
@@ -836,6 +937,58 @@ components:
       required:
         - turns
         - hasMore
+      type: object
+    Usage:
+      additionalProperties: false
+      properties:
+        from:
+          description: The first day, in UTC.
+          examples:
+            - "2030-01-01"
+          type: string
+        rows:
+          description: In order of day, and then dearest first.
+          items:
+            $ref: "#/components/schemas/UsageRow"
+          type: array
+        to:
+          description: The last day.
+          examples:
+            - "2030-01-30"
+          type: string
+        total:
+          $ref: "#/components/schemas/UsageRow"
+          description: The sum of the rows.
+      required:
+        - from
+        - to
+        - rows
+        - total
+      type: object
+    UsageRow:
+      additionalProperties: false
+      properties:
+        channel:
+          description: A Slack channel's id, or api for threads outside Slack.
+          type: string
+        day:
+          description: In UTC.
+          examples:
+            - "2030-01-15"
+          type: string
+        spend:
+          $ref: "#/components/schemas/Spend"
+          description: What the model calls came to.
+        turns:
+          description: How many turns made their first model call then.
+          format: int64
+          type: integer
+        user:
+          description: The id of whoever asked. It is left out for turns that name nobody.
+          type: string
+      required:
+        - turns
+        - spend
       type: object
   securitySchemes:
     token:
@@ -2124,6 +2277,86 @@ paths:
       summary: Get a link to watch the agent
       tags:
         - Controls
+  /api/usage:
+    get:
+      description: Sums the model calls that have ended, also those of threads that were deleted or pruned. On Boat there are none, as sark cannot see them.
+      operationId: getUsage
+      parameters:
+        - description: The first day, in UTC. The default makes 30 days.
+          explode: false
+          in: query
+          name: from
+          schema:
+            description: The first day, in UTC. The default makes 30 days.
+            examples:
+              - "2030-01-01"
+            type: string
+        - description: The last day. The default is today.
+          explode: false
+          in: query
+          name: to
+          schema:
+            description: The last day. The default is today.
+            examples:
+              - "2030-01-30"
+            type: string
+        - description: What to sum by, separated by commas. The default is all three.
+          explode: false
+          in: query
+          name: by
+          schema:
+            description: What to sum by, separated by commas. The default is all three.
+            items:
+              enum:
+                - day
+                - user
+                - channel
+              type: string
+            type:
+              - array
+              - "null"
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Usage"
+          description: OK
+        "400":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Bad Request
+        "401":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Unauthorized
+        "422":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Unprocessable Entity
+        "500":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Internal Server Error
+        "503":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Service Unavailable
+      security:
+        - token: []
+      summary: Sum tokens and cost
+      tags:
+        - Service
   /health:
     get:
       description: Answers 200 only while this replica can do its work. It needs no token.

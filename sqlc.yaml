@@ -16,3 +16,5 @@ sql:
           - db_type: timestamptz
             nullable: true
             go_type: {import: time, type: Time, pointer: true}
+          - db_type: date
+            go_type: time.Time

@@ -103,6 +103,8 @@ type Prompt struct {
 	Messages []string
 	// Conversation is the one to continue, or "" to start one.
 	Conversation string
+	// Account pays for the run. Only a backend that meters is given one with a cap.
+	Account domain.Account
 	// Effort is one of Efforts, or "" for the agent's default.
 	Effort string
 	// Cap is the longest that the run may take. sark enforces it; a backend that can does so too.

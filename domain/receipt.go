@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Bounds on a receipt, most of which a sandbox can steer.
@@ -28,6 +29,8 @@ type Receipt struct {
 	// Branch is the last one pushed, and PullRequest the link to the last one opened or updated.
 	Branch      string `json:"branch,omitempty"`
 	PullRequest string `json:"pullRequest,omitempty"`
+	// Refusal tells the thread why the run gets no more model calls.
+	Refusal string `json:"refusal,omitempty"`
 }
 
 // Spend is the sum of some model calls.
@@ -81,6 +84,7 @@ func (r Receipt) With(more Receipt) Receipt {
 	r.RefusedHosts = r.addHosts(r.RefusedHosts, more.RefusedHosts)
 	r.Branch = cmp.Or(Line(Clean(more.Branch), maxLinkChars), r.Branch)
 	r.PullRequest = cmp.Or(Line(Clean(more.PullRequest), maxLinkChars), r.PullRequest)
+	r.Refusal = cmp.Or(r.Refusal, more.Refusal)
 	return r
 }
 
@@ -105,8 +109,11 @@ func (r *Receipt) addHosts(list, more []string) []string {
 // Equal reports whether two receipts say the same.
 func (r Receipt) Equal(o Receipt) bool { return reflect.DeepEqual(r, o) }
 
-// Account brings the unfinished turn's receipt up to date with its run's.
-func (t *Thread) Account(receipt Receipt) {
+// Account brings the unfinished turn's receipt up to date with its run's, and stops a run that is at a cap.
+func (t *Thread) Account(receipt Receipt, now time.Time) {
+	if receipt.Refusal != "" {
+		t.Abort(receipt.Refusal, now)
+	}
 	if !t.Turn.Receipt.Equal(receipt) {
 		t.Turn.Receipt = receipt
 		t.saveTurn()

@@ -227,6 +227,9 @@ func (t *Thread) Ended(o Outcome, now time.Time) {
 	}
 	switch o.Status {
 	case TurnFinished:
+		if refusal := t.Turn.Receipt.Refusal; refusal != "" {
+			t.Notify(refusal, now) // The agent made do without the call, and its work may be incomplete.
+		}
 		t.end(TurnFinished, "", now)
 	case TurnInterrupted:
 		t.end(TurnInterrupted, cmp.Or(o.Error, "The run was interrupted from outside sark."), now)

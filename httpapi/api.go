@@ -92,6 +92,7 @@ func build(config Config) (*api, http.Handler) {
 	a.addStream()
 	a.addControls()
 	a.addOperations()
+	a.addUsage()
 	a.addHealth()
 	return a, mux
 }

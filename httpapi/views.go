@@ -70,13 +70,14 @@ type Turn struct {
 	OpenedAt   int64             `json:"openedAt" doc:"When the turn was opened, in milliseconds since 1970." example:"1700000000000"`
 	StartedAt  int64             `json:"startedAt,omitempty" doc:"When the agent got it." example:"1700000000120"`
 	EndedAt    int64             `json:"endedAt,omitempty" doc:"When it ended." example:"1700000042000"`
+	Receipt    Receipt           `json:"receipt" doc:"What it used and reached, so far."`
 }
 
 func showTurn(turn domain.Turn) Turn {
 	shown := Turn{
 		Number: turn.Number, Status: turn.Status, Phase: string(turn.Phase), Delay: turn.Delay, Activity: turn.Activity, Error: turn.Error,
 		User: turn.Requester.ID, UserName: turn.Requester.Name, Effort: turn.Effort, PromptID: turn.RunID,
-		ToolCalls: turn.ToolCalls, AgentPosts: turn.Posts,
+		ToolCalls: turn.ToolCalls, AgentPosts: turn.Posts, Receipt: showReceipt(turn),
 		OpenedAt: millis(turn.OpenedAt), StartedAt: millis(turn.StartedAt), EndedAt: millis(turn.EndedAt),
 	}
 	if turn.Source != turn.Number {

@@ -115,9 +115,14 @@ func (c *change) settle() error {
 				return err
 			}
 		}
-		switch step := c.next(domain.StepLane); {
-		case !step.Due(c.now):
+		step := c.next(domain.StepLane)
+		if !step.Due(c.now) {
 			return nil
+		}
+		switch stopped, err := c.stopAtCap(step.Action); {
+		case err != nil:
+			return err
+		case stopped:
 		case step.Action == domain.DoClaimSlot:
 			if err := c.claimSlot(false); err != nil {
 				return err

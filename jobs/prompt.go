@@ -53,7 +53,7 @@ func (s *Service) send(ctx context.Context, j *job, t *domain.Thread) (record, e
 	if err != nil {
 		return unsent, databaseFault(err)
 	}
-	prompt.Allowed = j.allowed
+	prompt.Account, prompt.Allowed = t.Payer(profile.Budget), j.allowed
 	j.hinted.Store(false)
 	s.follow(j, t.Box.ID)
 	run, err := s.Backend().For(profile).Prompt(ctx, t.Box.ID, prompt)

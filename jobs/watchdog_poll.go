@@ -45,7 +45,7 @@ func (s *Service) poll(ctx context.Context, j *job, t *domain.Thread) (record, e
 			return nil
 		}
 		c.t.Box.Conversation = cmp.Or(progress.Conversation, c.t.Box.Conversation)
-		c.t.Account(progress.Receipt)
+		c.t.Account(progress.Receipt, c.now)
 		c.t.TellPullRequests(progress.PullRequests, c.now)
 		c.t.Worked(progress.Calls, c.now)
 		if progress.Status == box.Running {

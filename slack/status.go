@@ -52,6 +52,9 @@ func renderStatus(view *domain.StatusView) content {
 	if elapsed := cmp.Or(turn.EndedAt, view.Now).Sub(turn.OpenedAt).Truncate(time.Second); elapsed > 0 {
 		details = append(details, elapsed.String())
 	}
+	if turn.Status.Over() && !turn.StartedAt.IsZero() {
+		details = append(details, turn.Receipt.CostText())
+	}
 	if turn.Effort != "" {
 		details = append(details, turn.Effort+" effort")
 	}

@@ -94,6 +94,8 @@ type Event struct {
 	Error      string     `json:"error,omitempty"`
 	// NoConversation marks the end of a run that could not continue its conversation.
 	NoConversation bool `json:"noConversation,omitempty"`
+	// Account is a prompt's.
+	Account domain.Account `json:"account,omitzero"`
 	// Receipt holds the facts to add.
 	Receipt *domain.Receipt `json:"receipt,omitempty"`
 	// Unsent marks the end of a run that never reached the runner.

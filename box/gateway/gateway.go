@@ -8,6 +8,9 @@ import (
 	"net/http"
 	"strings"
 
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sark/sark/box/meter"
 	"github.com/sark/sark/domain"
 )
 
@@ -25,6 +28,7 @@ type Config struct {
 	Model   *Model
 	Egress  Hosts
 	Network Network
+	Meter   *meter.Meter
 	Logger  *slog.Logger
 }
 
@@ -34,6 +38,8 @@ type Box interface {
 	Token() string
 	// Turn returns a context that ends with the box's run, or nil if there is no run.
 	Turn(ctx context.Context) context.Context
+	// Tab is Turn for a model call.
+	Tab(ctx context.Context) Tab
 	// Record adds facts to the receipt of the box's run, where they outlast a restart. With no run it
 	// does nothing.
 	Record(facts domain.Receipt)
@@ -42,6 +48,7 @@ type Box interface {
 // New returns the handler for one box's socket.
 func New(config Config, box Box) http.Handler {
 	egress := newEgress(config.Network, config.Egress, box, config.Logger)
+	room := semaphore.NewWeighted(boxCallBytes)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Method == http.MethodConnect:
@@ -53,7 +60,10 @@ func New(config Config, box Box) http.Handler {
 			r.Header.Set("Authorization", "Bearer "+box.Token())
 			config.MCP.ServeHTTP(w, r)
 		case strings.HasPrefix(r.URL.Path, ModelPath+"/") && config.Model != nil:
-			config.Model.serve(w, r, box, config.Logger)
+			if size := callBytes(r); room.Acquire(r.Context(), size) == nil {
+				defer room.Release(size)
+				config.Model.serve(w, r, box, config.Meter, config.Logger)
+			}
 		default:
 			http.NotFound(w, r)
 		}

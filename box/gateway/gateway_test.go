@@ -8,20 +8,49 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/sark/sark/box/gateway"
+	"github.com/sark/sark/box/meter"
 	"github.com/sark/sark/domain"
 )
 
-type fixedBox struct{ turn context.Context }
+// A fixedBox has one run, which is its own tab.
+type fixedBox struct {
+	turn context.Context
+	*notes
+}
+
+type notes struct {
+	mu      sync.Mutex
+	receipt domain.Receipt
+}
 
 func (fixedBox) Token() string                          { return "thread-token" }
 func (b fixedBox) Turn(context.Context) context.Context { return b.turn }
 
-func (fixedBox) Record(domain.Receipt) {}
+func (b fixedBox) Record(facts domain.Receipt) { b.Add(facts) }
+
+func (b fixedBox) Tab(context.Context) gateway.Tab {
+	if b.turn == nil {
+		return nil
+	}
+	return b
+}
+
+func (b fixedBox) Context() context.Context { return b.turn }
+func (fixedBox) Account() domain.Account    { return domain.Account{} }
+func (fixedBox) Close()                     {}
+
+func (b fixedBox) Add(facts domain.Receipt) domain.Receipt {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.receipt = b.receipt.With(facts)
+	return b.receipt
+}
 
 func serve(t *testing.T, handler http.Handler) *httptest.Server {
 	server := httptest.NewServer(handler)
@@ -30,8 +59,13 @@ func serve(t *testing.T, handler http.Handler) *httptest.Server {
 }
 
 func open(t *testing.T, config gateway.Config, turn context.Context) *httptest.Server {
+	return openFor(t, config, fixedBox{turn, &notes{}})
+}
+
+func openFor(t *testing.T, config gateway.Config, box fixedBox) *httptest.Server {
 	config.Logger = slog.New(slog.DiscardHandler)
-	return serve(t, gateway.New(config, fixedBox{turn}))
+	config.Meter, _ = meter.New(t.Context(), domain.Prices{"m": {Input: 1e6, Output: 10e6}}, nil, config.Logger)
+	return serve(t, gateway.New(config, box))
 }
 
 // A reply's body is closed with the test.
@@ -41,7 +75,7 @@ type reply struct {
 }
 
 func call(t *testing.T, method, url string) reply {
-	req, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader("{}"))
+	req, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(`{"model":"m"}`))
 	require.NoError(t, err)
 	req.Header = http.Header{"Authorization": {"Bearer mine"}, "X-Api-Key": {"mine"}, "Anthropic-Beta": {"kept"}}
 	response, err := new(http.Transport).RoundTrip(req)

@@ -13,10 +13,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sark/sark/box/meter"
 	"github.com/sark/sark/domain"
 )
 
-const maxModelRequestBytes = 64 << 20
+// countRoute is free of charge.
+const countRoute = "/v1/messages/count_tokens"
 
 // A Model is an inference API, and the operator's key to it.
 type Model struct {
@@ -27,17 +29,18 @@ type Model struct {
 	header, keyPrefix string
 	// routes leave out all that stores files, runs batches or manages the account.
 	routes []string
+	api    meter.API
 }
 
 // Anthropic returns the Messages API. An empty baseURL means the vendor's own.
 func Anthropic(baseURL, key string) (*Model, error) {
-	m := &Model{vendor: "ANTHROPIC", key: key, header: "X-Api-Key", routes: []string{"/v1/messages", "/v1/messages/count_tokens"}}
+	m := &Model{vendor: "ANTHROPIC", api: meter.Messages, key: key, header: "X-Api-Key", routes: []string{"/v1/messages", countRoute}}
 	return m, m.setBaseURL(cmp.Or(baseURL, "https://api.anthropic.com"))
 }
 
 // OpenAI returns the Responses API. An empty baseURL means the vendor's own, which ends in /v1.
 func OpenAI(baseURL, key string) (*Model, error) {
-	m := &Model{vendor: "OPENAI", key: key, header: "Authorization", keyPrefix: "Bearer ", routes: []string{"/responses", "/responses/compact"}}
+	m := &Model{vendor: "OPENAI", api: meter.Responses, key: key, header: "Authorization", keyPrefix: "Bearer ", routes: []string{"/responses", "/responses/compact"}}
 	return m, m.setBaseURL(cmp.Or(baseURL, "https://api.openai.com/v1"))
 }
 
@@ -59,49 +62,80 @@ func (m *Model) CheckKey() error {
 
 var errKeyRefused = errors.New("the model's API refused the key")
 
-func (m *Model) serve(w http.ResponseWriter, r *http.Request, box Box, logger *slog.Logger) {
+// droppedHeaders would speak for another account, or keep the usage from being read. Without
+// Accept-Encoding, the transport asks for gzip and undoes it.
+var droppedHeaders = []string{
+	"Authorization", "X-Api-Key", "Cookie", "OpenAI-Organization", "OpenAI-Project",
+	"Upgrade", "Accept-Encoding", "Content-Encoding", "Range", "X-Codex-Exclude", "X-Codex-Exclude-Stream-Fields",
+}
+
+func (m *Model) serve(w http.ResponseWriter, r *http.Request, box Box, spend *meter.Meter, logger *slog.Logger) {
 	route := strings.TrimPrefix(r.URL.Path, ModelPath)
 	if r.Method != http.MethodPost || !slices.Contains(m.routes, route) {
 		refuse(w, http.StatusNotFound, "sark passes on inference calls only.")
 		return
 	}
+	body, err := readBody(w, r)
+	if err != nil {
+		m.explain(w, err)
+		return
+	}
 	// Agents retry a 401 for minutes, so every refusal that is final is a 400.
-	turn := box.Turn(r.Context())
-	if turn == nil {
+	tab := box.Tab(r.Context())
+	if tab == nil {
 		refuse(w, http.StatusBadRequest, "sark passes on model calls only during a turn.")
 		return
 	}
+	defer tab.Close()
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	defer context.AfterFunc(turn, cancel)()
+	defer context.AfterFunc(tab.Context(), cancel)()
 
-	r.Body = http.MaxBytesReader(w, r.Body, maxModelRequestBytes)
+	tap := &tap{turn: tab.Context(), sandbox: http.NewResponseController(w)}
+	if route != countRoute {
+		request, err := meter.ReadRequest(m.api, body)
+		if err == nil {
+			tap.call, err = spend.Begin(ctx, tab, request)
+		}
+		if err != nil {
+			m.explain(w, err)
+			return
+		}
+		defer tap.end()
+	}
+	lasting, release := tap.context(r.Context())
+	defer release()
+	m.pass(w, r.WithContext(lasting), route, tap, logger)
+}
+
+func (m *Model) pass(w http.ResponseWriter, r *http.Request, route string, tap *tap, logger *slog.Logger) {
 	proxy := httputil.ReverseProxy{
 		FlushInterval: -1,
 		ErrorLog:      slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Path, p.Out.URL.RawPath = route, ""
 			p.SetURL(m.baseURL)
-			for _, name := range []string{"Authorization", "X-Api-Key", "Cookie", "OpenAI-Organization", "OpenAI-Project", "Upgrade"} {
+			for _, name := range droppedHeaders {
 				p.Out.Header.Del(name)
 			}
 			p.Out.Header.Set(m.header, m.keyPrefix+m.key)
 		},
 		ModifyResponse: func(reply *http.Response) error {
 			reply.Header.Del("Set-Cookie")
+			err := tap.watch(reply)
 			if reply.StatusCode == http.StatusUnauthorized || reply.StatusCode == http.StatusForbidden {
 				return fmt.Errorf("%w with status %d", errKeyRefused, reply.StatusCode) // Its body may quote the key.
 			}
-			return nil
+			return err
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			if ctx.Err() == nil {
+			if r.Context().Err() == nil {
 				logger.Warn("a model call failed", "error", err)
 			}
 			m.explain(w, err)
 		},
 	}
-	proxy.ServeHTTP(w, r.WithContext(ctx))
+	proxy.ServeHTTP(w, r)
 }
 
 func (m *Model) explain(w http.ResponseWriter, err error) {
@@ -109,6 +143,8 @@ func (m *Model) explain(w http.ResponseWriter, err error) {
 	switch {
 	case errors.Is(err, errKeyRefused):
 		refuse(w, http.StatusBadRequest, "The model's API refused sark's key. Its operator must check "+m.vendor+"_API_KEY.")
+	case domain.CodeOf(err) == domain.Invalid:
+		refuse(w, http.StatusBadRequest, domain.Classify(err).Message)
 	case tooLarge:
 		refuse(w, http.StatusRequestEntityTooLarge, "The request is too large.")
 	default:

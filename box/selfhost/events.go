@@ -46,7 +46,7 @@ func publish(event agent.Event) box.Event {
 	var data map[string]any
 	content, _ := json.Marshal(event)
 	_ = json.Unmarshal(content, &data)
-	for _, field := range []string{"run", "seq", "type", "at"} {
+	for _, field := range []string{"run", "seq", "type", "at", "account"} {
 		delete(data, field)
 	}
 	return box.Event{ID: fmt.Sprint(event.Run, "-", event.Seq), Type: event.Type, At: event.At, Run: event.Run, Data: data}

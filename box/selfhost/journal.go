@@ -13,6 +13,7 @@ import (
 
 	"github.com/sark/sark/box"
 	"github.com/sark/sark/box/agent"
+	"github.com/sark/sark/domain"
 )
 
 // A journal is a box's event log, and the state of its latest run.
@@ -27,6 +28,7 @@ type run struct {
 	id         string
 	seq, bytes int
 	deadline   time.Time
+	account    domain.Account
 	progress   box.Progress
 	end        agent.Event
 	// ctx bounds the run's use of the model. It ends at the deadline, at an interrupt or with the run.
@@ -37,7 +39,7 @@ type run struct {
 // fold returns the run as it stands after event. A prompt begins a new one.
 func (r *run) fold(event agent.Event) *run {
 	if event.Type == agent.EventPrompt {
-		r = &run{id: event.Run, deadline: event.Deadline, progress: box.Progress{Status: box.Running}, cancel: func() {}}
+		r = &run{id: event.Run, deadline: event.Deadline, account: event.Account, progress: box.Progress{Status: box.Running}, cancel: func() {}}
 	}
 	if r == nil || r.id != event.Run {
 		return r

@@ -110,7 +110,7 @@ func (s *sandbox) openRun(prompt box.Prompt) (*link, error) {
 	if s.link == nil {
 		return nil, domain.Errorf(domain.Unavailable, "The sandbox did not answer.")
 	}
-	event := agent.Event{Run: prompt.Marker, Type: agent.EventPrompt, At: time.Now()}
+	event := agent.Event{Run: prompt.Marker, Type: agent.EventPrompt, At: time.Now(), Account: prompt.Account}
 	event.Text, _ = domain.Cut(domain.Clean(prompt.Text), maxLoggedPromptChars)
 	if prompt.Cap > 0 {
 		event.Deadline = event.At.Add(prompt.Cap + time.Second) // The runner's own timer starts later, and should win.
@@ -129,6 +129,7 @@ func (b *Backend) lookUp(ctx context.Context, id, runID string) (found *run, err
 	if err != nil {
 		return nil, err
 	}
+	unsettled := false
 	latest := func() *run {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -138,16 +139,20 @@ func (b *Backend) lookUp(ctx context.Context, id, runID string) (found *run, err
 		}
 		if r.progress.Status != box.Running {
 			b.hints.seen(id)
+			unsettled = s.tabs > 0
 		}
 		snapshot := *r
 		snapshot.progress.Calls = slices.Clone(r.progress.Calls)
 		return &snapshot
 	}
-	if found = latest(); found != nil {
+	if found = latest(); found != nil && !unsettled {
 		return found, nil
 	}
 	err = b.with(ctx, id, func(s *sandbox) (err error) {
 		if _, err := s.running(ctx); err != nil {
+			return err
+		}
+		if err := s.settle(ctx); err != nil {
 			return err
 		}
 		if found = latest(); found == nil {

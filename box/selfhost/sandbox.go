@@ -49,6 +49,8 @@ type sandbox struct {
 	link    *link
 	token   string
 	journal journal
+	// tabs counts the model calls that are under way.
+	tabs int
 	// changed is closed and replaced when the link or a run begins or ends.
 	changed chan struct{}
 }

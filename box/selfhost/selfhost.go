@@ -31,6 +31,7 @@ import (
 	"github.com/sark/sark/box"
 	"github.com/sark/sark/box/agent"
 	"github.com/sark/sark/box/gateway"
+	"github.com/sark/sark/box/meter"
 	"github.com/sark/sark/domain"
 )
 
@@ -52,6 +53,9 @@ type Config struct {
 	Template string
 	// Profiles each have a Provider, Model and Template in place of those.
 	Profiles domain.Profiles
+	// Prices are the operator's. Ledger keeps each day's spend, and may be nil if no run has a daily cap.
+	Prices domain.Prices
+	Ledger meter.Ledger
 	// MinFreeBytes is the free space below which no new box is made.
 	MinFreeBytes int64
 	// Network replaces the host's for egress, in tests.
@@ -111,6 +115,9 @@ func New(config Config) (_ *Backend, err error) {
 		return nil, err
 	}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
+	if b.gateway.Meter, err = meter.New(b.ctx, config.Prices, config.Ledger, config.Logger); err != nil {
+		return nil, errors.Join(fmt.Errorf("charging the model calls that were cut off: %w", err), b.Close())
+	}
 	if err := b.reopen(); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the sandboxes in %s: %w", config.DataDir, err), b.Close())
 	}
@@ -200,6 +207,7 @@ func (b *Backend) Close() (err error) {
 		for _, s := range b.known() {
 			s.busy <- struct{}{} // Waits for a call that is under way. Later ones fail.
 			s.release()
+			_ = s.settle(context.Background())
 		}
 		b.background.Wait()
 		// A child between fork and exec shares the lock, so closing alone might not drop it.

@@ -233,6 +233,27 @@ func (e ListMessagesParamsKind) Valid() bool {
 	}
 }
 
+// Defines values for GetUsageParamsBy.
+const (
+	GetUsageParamsByChannel GetUsageParamsBy = "channel"
+	GetUsageParamsByDay     GetUsageParamsBy = "day"
+	GetUsageParamsByUser    GetUsageParamsBy = "user"
+)
+
+// Valid indicates whether the value is a known member of the GetUsageParamsBy enum.
+func (e GetUsageParamsBy) Valid() bool {
+	switch e {
+	case GetUsageParamsByChannel:
+		return true
+	case GetUsageParamsByDay:
+		return true
+	case GetUsageParamsByUser:
+		return true
+	default:
+		return false
+	}
+}
+
 // ErrorDetail defines model for ErrorDetail.
 type ErrorDetail struct {
 	// Location Where the error occurred, e.g. 'body.items[3].tags' or 'path.thing-id'
@@ -605,6 +626,30 @@ type PrunedThread struct {
 	ThreadId string `json:"threadId"`
 }
 
+// Receipt defines model for Receipt.
+type Receipt struct {
+	// Branch The last branch that it pushed.
+	Branch string `json:"branch,omitempty,omitzero"`
+
+	// DurationMs From openedAt to endedAt, once the turn has ended.
+	DurationMs int64 `json:"durationMs,omitempty,omitzero"`
+
+	// Hosts The hosts that the sandbox reached, or tried to, during the turn.
+	Hosts []string `json:"hosts,omitempty,omitzero"`
+
+	// MoreHosts True if there were over 64 of either, and the later ones are left out.
+	MoreHosts bool `json:"moreHosts,omitempty,omitzero"`
+
+	// PullRequest The link to the last pull request that it opened or updated.
+	PullRequest string `json:"pullRequest,omitempty,omitzero"`
+
+	// RefusedHosts The hosts that it was kept from.
+	RefusedHosts []string `json:"refusedHosts,omitempty,omitzero"`
+
+	// Spend What its model calls came to.
+	Spend Spend `json:"spend"`
+}
+
 // Rerun defines model for Rerun.
 type Rerun struct {
 	// Effort The reasoning effort. The default is the last turn's.
@@ -677,6 +722,37 @@ type SlackThread struct {
 	//
 	// Examples: 1700000000.000200
 	TriggerTs string `json:"triggerTs,omitempty,omitzero"`
+}
+
+// Spend defines model for Spend.
+type Spend struct {
+	// Cost The cost for people to read: an amount, or "not metered".
+	//
+	// Examples: $0.42
+	Cost string `json:"cost"`
+
+	// CostMicros The cost in millionths of a dollar. It is left out, and never 0, when it is not metered.
+	//
+	// Examples: 421500
+	CostMicros int64 `json:"costMicros,omitempty,omitzero"`
+
+	// EstimatedCalls How many are estimates, because they were cut off or are under way.
+	EstimatedCalls int64 `json:"estimatedCalls,omitempty,omitzero"`
+
+	// Metered Whether sark knows the cost. It does not on Boat, or when a model has no price.
+	Metered bool `json:"metered"`
+
+	// ModelCalls How many model calls sark passed on.
+	ModelCalls int64 `json:"modelCalls,omitempty,omitzero"`
+
+	// PricedMicros When there are such calls, the cost of all that did have a price.
+	PricedMicros int64 `json:"pricedMicros,omitempty,omitzero"`
+
+	// Tokens Left out when sark saw no model call.
+	Tokens Tokens `json:"tokens,omitempty,omitzero"`
+
+	// UnpricedCalls How many of them used something that has no price.
+	UnpricedCalls int64 `json:"unpricedCalls,omitempty,omitzero"`
 }
 
 // Status defines model for Status.
@@ -776,6 +852,21 @@ type ThreadList struct {
 	Threads []Thread `json:"threads"`
 }
 
+// Tokens defines model for Tokens.
+type Tokens struct {
+	// CacheRead Input that was read from the cache.
+	CacheRead int64 `json:"cacheRead"`
+
+	// CacheWrite Input that was written to it.
+	CacheWrite int64 `json:"cacheWrite"`
+
+	// Input Input that was neither read from the cache nor written to it.
+	Input int64 `json:"input"`
+
+	// Output Output, with reasoning.
+	Output int64 `json:"output"`
+}
+
 // Turn defines model for Turn.
 type Turn struct {
 	// Activity The agent's latest tool call, until the turn ends.
@@ -824,6 +915,9 @@ type Turn struct {
 	// Examples: run-3
 	PromptId string `json:"promptId,omitempty,omitzero"`
 
+	// Receipt What it used and reached, so far.
+	Receipt Receipt `json:"receipt"`
+
 	// RerunOf The turn whose messages this one runs again.
 	RerunOf int64 `json:"rerunOf,omitempty,omitzero"`
 
@@ -859,6 +953,45 @@ type TurnList struct {
 
 	// Turns Oldest first.
 	Turns []Turn `json:"turns"`
+}
+
+// Usage defines model for Usage.
+type Usage struct {
+	// From The first day, in UTC.
+	//
+	// Examples: 2030-01-01
+	From string `json:"from"`
+
+	// Rows In order of day, and then dearest first.
+	Rows []UsageRow `json:"rows"`
+
+	// To The last day.
+	//
+	// Examples: 2030-01-30
+	To string `json:"to"`
+
+	// Total The sum of the rows.
+	Total UsageRow `json:"total"`
+}
+
+// UsageRow defines model for UsageRow.
+type UsageRow struct {
+	// Channel A Slack channel's id, or api for threads outside Slack.
+	Channel string `json:"channel,omitempty,omitzero"`
+
+	// Day In UTC.
+	//
+	// Examples: 2030-01-15
+	Day string `json:"day,omitempty,omitzero"`
+
+	// Spend What the model calls came to.
+	Spend Spend `json:"spend"`
+
+	// Turns How many turns made their first model call then.
+	Turns int64 `json:"turns"`
+
+	// User The id of whoever asked. It is left out for turns that name nobody.
+	User string `json:"user,omitempty,omitzero"`
 }
 
 // ListThreadsParams defines parameters for ListThreads.
@@ -938,6 +1071,21 @@ type ListTurnsParams struct {
 	// Limit The most to return, by default 200.
 	Limit int64 `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
 }
+
+// GetUsageParams defines parameters for GetUsage.
+type GetUsageParams struct {
+	// From The first day, in UTC. The default makes 30 days.
+	From string `form:"from,omitempty" json:"from,omitempty,omitzero"`
+
+	// To The last day. The default is today.
+	To string `form:"to,omitempty" json:"to,omitempty,omitzero"`
+
+	// By What to sum by, separated by commas. The default is all three.
+	By []GetUsageParamsBy `form:"by,omitempty" json:"by,omitempty,omitzero"`
+}
+
+// GetUsageParamsBy defines parameters for GetUsage.
+type GetUsageParamsBy string
 
 // PruneJSONRequestBody defines body for Prune for application/json ContentType.
 type PruneJSONRequestBody = Prune
@@ -1194,6 +1342,13 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /api/threads/{id}/watch (the `Watch` operationId).
 	Watch(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetUsage Sum tokens and cost
+	//
+	// Sums the model calls that have ended, also those of threads that were deleted or pruned. On Boat there are none, as sark cannot see them.
+	//
+	// Corresponds with GET /api/usage (the `GetUsage` operationId).
+	GetUsage(ctx context.Context, params *GetUsageParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// GetHealth Check this replica
 	//
@@ -1583,6 +1738,23 @@ func (c *Client) ListTurns(ctx context.Context, id string, params *ListTurnsPara
 // Corresponds with POST /api/threads/{id}/watch (the `Watch` operationId).
 func (c *Client) Watch(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewWatchRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetUsage Sum tokens and cost
+//
+// Sums the model calls that have ended, also those of threads that were deleted or pruned. On Boat there are none, as sark cannot see them.
+//
+// Corresponds with GET /api/usage (the `GetUsage` operationId).
+func (c *Client) GetUsage(ctx context.Context, params *GetUsageParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetUsageRequest(c.Server, params)
 	if err != nil {
 		return nil, err
 	}
@@ -2478,6 +2650,76 @@ func NewWatchRequest(server string, id string) (*http.Request, error) {
 	return req, nil
 }
 
+// NewGetUsageRequest constructs an http.Request for the GetUsage method
+func NewGetUsageRequest(server string, params *GetUsageParams) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/usage"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", false, "from", params.From, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", false, "to", params.To, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if params.By != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", false, "by", params.By, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "array", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewGetHealthRequest constructs an http.Request for the GetHealth method
 func NewGetHealthRequest(server string) (*http.Request, error) {
 	var err error
@@ -2746,6 +2988,15 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /api/threads/{id}/watch (the `Watch` operationId).
 	WatchWithResponse(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*WatchResponse, error)
+
+	// GetUsageWithResponse Sum tokens and cost
+	//
+	// Sums the model calls that have ended, also those of threads that were deleted or pruned. On Boat there are none, as sark cannot see them.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/usage (the `GetUsage` operationId).
+	GetUsageWithResponse(ctx context.Context, params *GetUsageParams, reqEditors ...RequestEditorFn) (*GetUsageResponse, error)
 
 	// GetHealthWithResponse Check this replica
 	//
@@ -4190,6 +4441,82 @@ func (r WatchResponse) ContentType() string {
 	return ""
 }
 
+type GetUsageResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Usage
+	// ApplicationproblemJSON400 the response for an HTTP 400 `application/problem+json` response
+	ApplicationproblemJSON400 *ErrorModel
+	// ApplicationproblemJSON401 the response for an HTTP 401 `application/problem+json` response
+	ApplicationproblemJSON401 *ErrorModel
+	// ApplicationproblemJSON422 the response for an HTTP 422 `application/problem+json` response
+	ApplicationproblemJSON422 *ErrorModel
+	// ApplicationproblemJSON500 the response for an HTTP 500 `application/problem+json` response
+	ApplicationproblemJSON500 *ErrorModel
+	// ApplicationproblemJSON503 the response for an HTTP 503 `application/problem+json` response
+	ApplicationproblemJSON503 *ErrorModel
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetUsageResponse) GetJSON200() *Usage {
+	return r.JSON200
+}
+
+// GetApplicationproblemJSON400 returns the response for an HTTP 400 `application/problem+json` response
+func (r GetUsageResponse) GetApplicationproblemJSON400() *ErrorModel {
+	return r.ApplicationproblemJSON400
+}
+
+// GetApplicationproblemJSON401 returns the response for an HTTP 401 `application/problem+json` response
+func (r GetUsageResponse) GetApplicationproblemJSON401() *ErrorModel {
+	return r.ApplicationproblemJSON401
+}
+
+// GetApplicationproblemJSON422 returns the response for an HTTP 422 `application/problem+json` response
+func (r GetUsageResponse) GetApplicationproblemJSON422() *ErrorModel {
+	return r.ApplicationproblemJSON422
+}
+
+// GetApplicationproblemJSON500 returns the response for an HTTP 500 `application/problem+json` response
+func (r GetUsageResponse) GetApplicationproblemJSON500() *ErrorModel {
+	return r.ApplicationproblemJSON500
+}
+
+// GetApplicationproblemJSON503 returns the response for an HTTP 503 `application/problem+json` response
+func (r GetUsageResponse) GetApplicationproblemJSON503() *ErrorModel {
+	return r.ApplicationproblemJSON503
+}
+
+// GetBody returns the raw response body bytes
+func (r GetUsageResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetUsageResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetUsageResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetUsageResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type GetHealthResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -4573,6 +4900,21 @@ func (c *ClientWithResponses) WatchWithResponse(ctx context.Context, id string, 
 		return nil, err
 	}
 	return ParseWatchResponse(rsp)
+}
+
+// GetUsageWithResponse Sum tokens and cost
+//
+// Sums the model calls that have ended, also those of threads that were deleted or pruned. On Boat there are none, as sark cannot see them.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/usage (the `GetUsage` operationId).
+func (c *ClientWithResponses) GetUsageWithResponse(ctx context.Context, params *GetUsageParams, reqEditors ...RequestEditorFn) (*GetUsageResponse, error) {
+	rsp, err := c.GetUsage(ctx, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetUsageResponse(rsp)
 }
 
 // GetHealthWithResponse Check this replica
@@ -5744,6 +6086,67 @@ func ParseWatchResponse(rsp *http.Response) (*WatchResponse, error) {
 			return nil, err
 		}
 		response.ApplicationproblemJSON409 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 422:
+		var dest ErrorModel
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationproblemJSON422 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 500:
+		var dest ErrorModel
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationproblemJSON500 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 503:
+		var dest ErrorModel
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationproblemJSON503 = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetUsageResponse parses an HTTP response from a GetUsageWithResponse call
+func ParseGetUsageResponse(rsp *http.Response) (*GetUsageResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetUsageResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Usage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 400:
+		var dest ErrorModel
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationproblemJSON400 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 401:
+		var dest ErrorModel
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationproblemJSON401 = &dest
 
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 422:
 		var dest ErrorModel

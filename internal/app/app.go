@@ -100,7 +100,10 @@ func New(ctx context.Context, cfg config.Config, options Options) (_ *App, err e
 		return nil, err
 	}
 	tools := mcp.New(a.Service, Version(), options.Logger)
-	a.backend, err = NewBackend(cfg, options, Wiring{PublicURL: a.PublicURL, Installation: installation, MCP: tools, Replicas: a.Service.Replicas, Profiles: a.catalog.Profiles})
+	a.backend, err = NewBackend(cfg, options, Wiring{
+		PublicURL: a.PublicURL, Installation: installation, MCP: tools, Replicas: a.Service.Replicas,
+		Profiles: a.catalog.Profiles, Prices: a.catalog.Prices, Ledger: a.store,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sark/sark/box"
 	"github.com/sark/sark/box/boat"
+	"github.com/sark/sark/box/meter"
 	"github.com/sark/sark/box/selfhost"
 	"github.com/sark/sark/domain"
 	"github.com/sark/sark/internal/config"
@@ -31,6 +32,8 @@ type Wiring struct {
 	MCP                     http.Handler
 	Replicas                func() int
 	Profiles                domain.Profiles
+	Prices                  domain.Prices
+	Ledger                  meter.Ledger
 }
 
 // NewBackend makes the backend that the settings name.
@@ -58,6 +61,7 @@ func NewBackend(cfg config.Config, options Options, w Wiring) (Backend, error) {
 func newSelfHosted(cfg config.Config, options Options, w Wiring, engine selfhost.Engine) (Backend, error) {
 	return asBackend(selfhost.New(selfhost.Config{
 		DataDir: cfg.DataDir, Engine: engine, MCP: w.MCP, Provider: cfg.BoxProvider, Model: cfg.BoxModel, Template: cfg.TemplateBoxID,
+		Prices: w.Prices, Ledger: w.Ledger,
 		AnthropicKey: cfg.AnthropicAPIKey, AnthropicBaseURL: cfg.AnthropicBaseURL,
 		OpenAIKey: cfg.OpenAIAPIKey, OpenAIBaseURL: cfg.OpenAIBaseURL,
 		MinFreeBytes: int64(cfg.MinFreeDiskMB) << 20, Profiles: w.Profiles, Network: options.Network, Logger: options.Logger,

@@ -33,6 +33,7 @@ type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Run the service."`
 	Doctor  doctorCommand  `cmd:"" help:"Check the settings, database, sandboxes, agent, callback URL and Slack."`
 	Threads threadsCommand `cmd:"" help:"List and inspect threads."`
+	Usage   usageCommand   `cmd:"" help:"Sum tokens and cost by day, user and channel."`
 	Pause   pauseCommand   `cmd:"" help:"Hold back all new turns. Messages are kept, and running turns finish."`
 	Resume  resumeCommand  `cmd:"" help:"End a pause, and start the turns that waited."`
 	Prune   pruneCommand   `cmd:"" help:"Destroy old threads for good, with their sandboxes' files."`

@@ -109,10 +109,10 @@ func describeTurns(turns []client.Turn) string {
 	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\nTURN\tOPENED\tSTATUS\tWAITED\tRAN\tTOOLS\tNOTE")
+	fmt.Fprintln(table, "\nTURN\tOPENED\tSTATUS\tWAITED\tRAN\tTOOLS\tCOST\tNOTE")
 	for _, t := range turns {
-		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%d\t%s\n", t.Number, when(t.OpenedAt), t.Status,
-			span(t.OpenedAt, t.StartedAt), span(t.StartedAt, t.EndedAt), t.ToolCalls, cell(cmp.Or(t.Error, t.Delay, t.Activity, "-")))
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%d\t%s\t%s\n", t.Number, when(t.OpenedAt), t.Status,
+			span(t.OpenedAt, t.StartedAt), span(t.StartedAt, t.EndedAt), t.ToolCalls, t.Receipt.Spend.Cost, cell(cmp.Or(t.Error, t.Delay, t.Activity, "-")))
 	}
 	_ = table.Flush() // A Builder takes everything.
 	return text.String()

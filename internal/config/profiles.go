@@ -21,6 +21,7 @@ const defaultRefresh = 6 * time.Hour
 type profileFile struct {
 	Channels map[string][]string     `toml:"channels"`
 	Profiles map[string]profileEntry `toml:"profiles"`
+	Prices   map[string]priceEntry   `toml:"prices"`
 }
 
 type profileEntry struct {
@@ -44,6 +45,7 @@ type profileEntry struct {
 // A Catalog is what the profiles file says, with the settings filled in where it is silent.
 type Catalog struct {
 	Profiles domain.Profiles
+	Prices   domain.Prices
 	doc      *document
 }
 
@@ -79,7 +81,9 @@ func (c Config) Catalog() (Catalog, error) {
 			doc.addIf(!ok, key, "there is no profile %q", name)
 		}
 	}
-	return Catalog{doc: doc, Profiles: all}, errors.Join(doc.problems...)
+	prices := prices(file.Prices, doc)
+	c.checkBudgets(all, prices, doc)
+	return Catalog{doc: doc, Profiles: all, Prices: prices}, errors.Join(doc.problems...)
 }
 
 // Refuse returns an error that names the line of one of a profile's keys.

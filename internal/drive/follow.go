@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/sark/sark/httpapi/client"
@@ -86,6 +87,10 @@ func (f *follower) turn(turn client.Turn) {
 		f.notice = ""
 	}
 	f.flushNotice()
+	if turn.EndedAt != 0 && turn.StartedAt != 0 {
+		took := time.Duration(turn.Receipt.DurationMs) * time.Millisecond
+		f.Screen.Progress(fmt.Sprintf("Took %s. Cost: %s.", took, turn.Receipt.Spend.Cost))
+	}
 	switch turn.Status {
 	case client.TurnStatusFinished:
 		f.over = true
