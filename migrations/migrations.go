@@ -32,7 +32,7 @@ func Up(ctx context.Context, databaseURL string) error {
 	if err != nil {
 		return err
 	}
-	defer lock.Close(context.WithoutCancel(ctx)) //nolint:errcheck // Nothing was written on it.
+	defer lock.Close(context.WithoutCancel(ctx)) // Nothing was written on it.
 	if encoding := lock.PgConn().ParameterStatus("server_encoding"); encoding != "UTF8" {
 		return fmt.Errorf("the database's encoding is %s: create it with ENCODING 'UTF8'", encoding)
 	}
@@ -49,7 +49,7 @@ func Up(ctx context.Context, databaseURL string) error {
 	if err != nil {
 		return err
 	}
-	defer ours.Close() //nolint:errcheck // The pool owns the connections.
+	defer ours.Close() // The pool owns the connections.
 	current, newest, err := ours.GetVersions(ctx)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-// Package client calls sark's API. All of it but this file is generated from openapi.yaml.
+// Package client calls sark's API. Its types and calls come from openapi.yaml.
 package client
 
 import (
@@ -39,7 +39,7 @@ func (c *ClientWithResponses) Follow(ctx context.Context, thread string, after i
 			yield(Update{}, err)
 			return
 		}
-		defer response.Body.Close() //nolint:errcheck // It was only read.
+		defer response.Body.Close()
 		if response.StatusCode != http.StatusOK {
 			yield(Update{}, fmt.Errorf("the stream answered %s", response.Status))
 			return

@@ -32,7 +32,7 @@ func (s *Sark) Do(method, path, body string, headers ...string) (status int, rep
 	}
 	response, err := s.http.Do(request)
 	require.NoError(s.tb, err)
-	defer response.Body.Close() //nolint:errcheck // It was only read.
+	defer response.Body.Close()
 	raw, err := io.ReadAll(response.Body)
 	require.NoError(s.tb, err)
 	return response.StatusCode, string(raw)
