@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"strings"
 	"unicode/utf8"
 
@@ -47,9 +48,21 @@ func New(config Config) http.Handler {
 		} else if a.admit(w, r) {
 			// Every body is JSON, so a caller who forgot to say so is not turned away.
 			r.Header.Set("Content-Type", "application/json")
+			joinLists(r.URL)
 			mux.ServeHTTP(w, r)
 		}
 	})
+}
+
+// joinLists reads kind=a&kind=b, which many clients send for a list, as kind=a,b. Huma would drop the b.
+func joinLists(u *url.URL) {
+	query := u.Query()
+	for _, name := range []string{"kind", "type"} {
+		if values := query[name]; len(values) > 1 {
+			query.Set(name, strings.Join(values, ","))
+			u.RawQuery = query.Encode()
+		}
+	}
 }
 
 // OpenAPI returns the API's description, as openapi.yaml holds it.

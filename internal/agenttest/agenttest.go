@@ -11,9 +11,15 @@ import (
 // If the programs are not installed the test is skipped, or fails when CI is set.
 func Program(t testing.TB, name string) string {
 	t.Helper()
+	return Pinned(t, "agents", name)
+}
+
+// Pinned does the same for a program that any folder of tools pins.
+func Pinned(t testing.TB, folder, name string) string {
+	t.Helper()
 	dir, _ := os.Getwd()
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		path := filepath.Join(dir, "tools", "agents", "node_modules", ".bin", name)
+		path := filepath.Join(dir, "tools", folder, "node_modules", ".bin", name)
 		if _, err := os.Stat(path); err == nil {
 			return path
 		}
@@ -22,6 +28,6 @@ func Program(t testing.TB, name string) string {
 	if os.Getenv("CI") != "" {
 		giveUp = t.Fatalf
 	}
-	giveUp("%s is not installed: run `npm ci` in tools/agents", name)
+	giveUp("%s is not installed: run `npm ci` in tools/%s", name, folder)
 	return ""
 }
