@@ -89,6 +89,26 @@ func TestAPageCatchesUpAfterARestartAndEndsWithItsSignIn(t *testing.T) {
 	b.sees("#connection", "signed out")
 }
 
+func TestThePageKeepsTheReadersPlace(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	longThread(t, s, 50)
+	b := signedInTab(t, s, at("", "long"))
+	const lastInView = `document.querySelector("#transcript > :last-child").getBoundingClientRect().bottom <= scroller.getBoundingClientRect().bottom`
+	b.until(lastInView)
+	write(t, s, "long", agentSays("newer"))
+	b.sees(".prose", "newer")
+	b.until(lastInView)
+
+	const place = `[m20.getBoundingClientRect().top.toFixed(0)]`
+	b.eval(`m20.scrollIntoView(), requestAnimationFrame(() => requestAnimationFrame(() => window.settled = true)), []`)
+	b.until(`window.settled`)
+	before := b.eval(place)
+	write(t, s, "long", agentSays("newest"))
+	b.sees(".prose", "newest")
+	b.until(`Math.abs(` + place + `[0] - ` + before[0] + `) <= 1`)
+}
+
 func TestTextStaysText(t *testing.T) {
 	t.Parallel()
 	var fetched atomic.Int64
@@ -169,8 +189,15 @@ func TestRiverUIShowsEachJobsThread(t *testing.T) {
 	b.sees("#root", "the-thread")
 	b.save("river")
 
-	b.eval(`fetch("/river/api/queues/status/pause", {method: "PUT"}).then(r => document.title = r.status), []`)
-	b.until(`document.title == "404"`) // River's own answer, as there is no such queue without Slack.
+	s.Say("cancelled", "sleep 3; echo went on")
+	s.Running("cancelled")
+	b.eval(`fetch("/river/api/jobs?state=running").then(r => r.json()).then(async running => {
+		const waiting = await (await fetch("/river/api/jobs?state=available")).json();
+		const ids = [...running.data, ...waiting.data].map(job => String(job.id));
+		document.title = (await fetch("/river/api/jobs/cancel", {method: "POST", body: JSON.stringify({ids})})).status;
+	}), []`)
+	b.until(`document.title == "200"`)
+	require.Equal(t, client.TurnStatusFinished, s.Ended("cancelled", 1).Status, "a thread outlives its jobs")
 }
 
 func TestTheReferenceHasEveryOperationAndNeedsNoSignIn(t *testing.T) {

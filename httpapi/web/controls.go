@@ -12,7 +12,7 @@ import (
 var admin = domain.Person{Name: "admin"}
 
 // A draft is a prompt that was refused, on its way back to its writer.
-type draft struct{ Text, Problem string }
+type draft struct{ Text, Profile, Problem string }
 
 // formKey is the same for a form that is sent twice. The text counts, since Back brings an old nonce back.
 func formKey(r *http.Request) (string, error) {
@@ -32,7 +32,8 @@ func (p *Pages) post(w http.ResponseWriter, r *http.Request, id, key string, ret
 	err := domain.CheckPromptText(text)
 	if err == nil {
 		_, err = p.Service.Post(r.Context(), jobs.Post{
-			ThreadID: id, Message: domain.Message{Text: text, Key: "web-" + key, MessageDetail: domain.MessageDetail{Sender: admin}},
+			ThreadID: id, Profile: r.PostFormValue("profile"),
+			Message: domain.Message{Text: text, Key: "web-" + key, MessageDetail: domain.MessageDetail{Sender: admin}},
 		})
 	}
 	switch {
@@ -40,7 +41,7 @@ func (p *Pages) post(w http.ResponseWriter, r *http.Request, id, key string, ret
 		return done(w, r, threadURL("", id))
 	case wantsPage(r):
 		status, problem := p.explain(r, err)
-		return retry(status, draft{text, problem})
+		return retry(status, draft{text, r.PostFormValue("profile"), problem})
 	default:
 		return err
 	}

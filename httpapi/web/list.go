@@ -18,6 +18,7 @@ type listPage struct {
 	Draft                    draft
 	Phase, Transport, Prefix string
 	Phases                   map[domain.Phase]string
+	Profiles                 []string
 	Rows                     []listRow
 	// Newest and Older lead to other pages of the same list, if there are any.
 	Newest, Older string
@@ -35,7 +36,7 @@ func (p *Pages) list(w http.ResponseWriter, r *http.Request) error {
 func (p *Pages) showList(w http.ResponseWriter, r *http.Request, status int, d draft) error {
 	query := r.URL.Query()
 	list := listPage{
-		Frame: Frame{Title: "Threads", Section: "threads"}, Draft: d, Phases: phaseLabels,
+		Frame: Frame{Title: "Threads", Section: "threads"}, Draft: d, Phases: phaseLabels, Profiles: p.Service.Profiles.Allowed(nil),
 		Phase: query.Get("phase"), Transport: query.Get("transport"), Prefix: strings.TrimSpace(query.Get("prefix")),
 	}
 	filter, err := list.filter(r)

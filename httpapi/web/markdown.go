@@ -20,7 +20,7 @@ import (
 // Past these it is shown as it was typed.
 const (
 	maxTableCells = 20_000
-	maxHTMLBytes  = 512 << 10
+	maxHTMLBytes  = 160 << 10
 )
 
 var converter = goldmark.New(

@@ -5,6 +5,8 @@ import (
 	"html"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -67,6 +69,16 @@ func TestBadInputIsExplainedAndAPromptIsKept(t *testing.T) {
 	} {
 		require.Equal(t, status, v.get(path).Status, path)
 	}
+}
+
+func TestANewThreadTakesTheChosenProfile(t *testing.T) {
+	t.Parallel()
+	profiles := filepath.Join(t.TempDir(), "profiles.toml")
+	require.NoError(t, os.WriteFile(profiles, []byte("[profiles.web]\n[channels]\n\"*\" = [\"default\", \"web\"]\n"), 0o600))
+	v := signedIn(t, apptest.Start(t, apptest.Settings{"ADMIN_PASSWORD": password, "PROFILES_FILE": profiles}))
+	require.Contains(t, v.get("/").Body, "<option>web</option>")
+	started := v.post("/threads", url.Values{"nonce": {"1"}, "text": {"true"}, "profile": {"web"}})
+	require.Contains(t, v.get(started.Header.Get("Location")).Body, "profile web")
 }
 
 func TestTheListIsFilteredAndPaged(t *testing.T) {
@@ -140,7 +152,7 @@ func TestStepsStandInTimeOrderWithinTheirTurn(t *testing.T) {
 }
 
 func BenchmarkThreadPage(b *testing.B) {
-	for _, messages := range []int{10, 10_000} {
+	for _, messages := range []int{10, 200, 10_000} {
 		b.Run(fmt.Sprint(messages), func(b *testing.B) {
 			s := start(b)
 			longThread(b, s, messages)

@@ -34,7 +34,7 @@ func order(at time.Time, seq int64) string { return fmt.Sprintf("%017d-%012d", a
 // it. That time is by the sandbox's clock, so it is kept within the step's turn.
 func (v view) messageEntry(m domain.Message, turn domain.Turn) entry {
 	at := m.CreatedAt
-	if m.Kind == domain.StepMessage && m.Turn == turn.Number {
+	if m.Kind == domain.StepMessage && m.Turn == turn.Number && turn.Number > 0 {
 		if at.Before(turn.OpenedAt) {
 			at = turn.OpenedAt
 		} else if turn.Status.Over() && at.After(turn.EndedAt) {

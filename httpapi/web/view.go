@@ -103,6 +103,14 @@ func (v view) Place() string {
 	}
 }
 
+// OwnProfile names the thread's profile, unless that is the default.
+func (v view) OwnProfile() string {
+	if v.Profile == domain.DefaultProfile {
+		return ""
+	}
+	return v.Profile
+}
+
 // The controls that the thread's state allows.
 
 func (v view) Stoppable() bool  { return v.Run != nil }

@@ -18,7 +18,7 @@ import (
 	"github.com/sark/sark/store"
 )
 
-// WatchPath, with a pass after it, is a thread's read-only page.
+// WatchPath leads to a thread's read-only page, once a pass is put after it.
 const WatchPath = "/watch?pass="
 
 const (

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sark/sark/httpapi/client"
+	"github.com/sark/sark/internal/apptest"
 	"github.com/sark/sark/internal/boattest"
 	"github.com/sark/sark/internal/slacktest"
 )
@@ -133,6 +134,18 @@ func TestSlackRerunAndEffort(t *testing.T) {
 		efforts = append(efforts, run.Effort)
 	}
 	require.Equal(t, []string{"", "", "high", "high", "low"}, efforts)
+}
+
+func TestSlackWatchWithNoDesktopLeadsToThePage(t *testing.T) {
+	w := newSlackWorld(t, apptest.Settings{"BOX_BACKEND": "bwrap", "BOX_PROVIDER": "shell", "BOX_API_KEY": "", "BOX_BASE_URL": ""})
+	thread := w.slack.Thread("C1")
+	thread.Ask(ann, "sleep 600")
+	w.slack.Click(ann, w.shown(thread, "Watch"), "watch", "")
+	_, link, _ := strings.Cut(w.whispered("C1", ann, "can read the thread").Shown(), "<"+w.URL)
+	link, _, _ = strings.Cut(link, "|")
+	_, page := w.Do("GET", link, "")
+	require.Contains(t, page, "sleep 600")
+	require.Empty(t, thread.Showing("http"))
 }
 
 func TestSlackWatchAndArchive(t *testing.T) {

@@ -81,7 +81,7 @@ function follow(log) {
       const refused = source?.readyState === EventSource.CLOSED;
       source?.close();
       say("connection", "Reconnecting…");
-      retry = setTimeout(connect, 1000);
+      retry = window.setTimeout(connect, 1000);
       if (!refused) return;
       // An EventSource does not tell why it was refused.
       const reply = await fetch(address()).catch(() => undefined);
@@ -136,6 +136,8 @@ document.addEventListener("keydown", (event) => {
     event.target.form?.requestSubmit();
   }
 });
+
+document.querySelector("input[readonly]")?.addEventListener("click", (event) => /** @type {HTMLInputElement} */ (event.target).select());
 
 localise(document);
 if (transcript?.dataset.live) follow(transcript);
