@@ -494,6 +494,8 @@ components:
       properties:
         branch:
           description: The last branch that it pushed.
+          examples:
+            - sark/fix-export
           type: string
         durationMs:
           description: From openedAt to endedAt, once the turn has ended.
@@ -509,6 +511,8 @@ components:
           type: boolean
         pullRequest:
           description: The link to the last pull request that it opened or updated.
+          examples:
+            - https://github.com/example/app/pull/7
           type: string
         refusedHosts:
           description: The hosts that it was kept from.
@@ -970,6 +974,8 @@ components:
       properties:
         channel:
           description: A Slack channel's id, or api for threads outside Slack.
+          examples:
+            - C0123456789
           type: string
         day:
           description: In UTC.
@@ -985,6 +991,8 @@ components:
           type: integer
         user:
           description: The id of whoever asked. It is left out for turns that name nobody.
+          examples:
+            - U0123456789
           type: string
       required:
         - turns

@@ -54,8 +54,8 @@ type Receipt struct {
 	Hosts        []string `json:"hosts,omitempty" nullable:"false" doc:"The hosts that the sandbox reached, or tried to, during the turn."`
 	RefusedHosts []string `json:"refusedHosts,omitempty" nullable:"false" doc:"The hosts that it was kept from."`
 	MoreHosts    bool     `json:"moreHosts,omitempty" doc:"True if there were over 64 of either, and the later ones are left out."`
-	Branch       string   `json:"branch,omitempty" doc:"The last branch that it pushed."`
-	PullRequest  string   `json:"pullRequest,omitempty" doc:"The link to the last pull request that it opened or updated."`
+	Branch       string   `json:"branch,omitempty" doc:"The last branch that it pushed." example:"sark/fix-export"`
+	PullRequest  string   `json:"pullRequest,omitempty" doc:"The link to the last pull request that it opened or updated." example:"https://github.com/example/app/pull/7"`
 }
 
 func showReceipt(turn domain.Turn) Receipt {
@@ -80,8 +80,8 @@ type Usage struct {
 // A UsageRow is one sum. It has day, user and channel only if it is summed by them.
 type UsageRow struct {
 	Day     string `json:"day,omitempty" doc:"In UTC." example:"2030-01-15"`
-	User    string `json:"user,omitempty" doc:"The id of whoever asked. It is left out for turns that name nobody."`
-	Channel string `json:"channel,omitempty" doc:"A Slack channel's id, or api for threads outside Slack."`
+	User    string `json:"user,omitempty" doc:"The id of whoever asked. It is left out for turns that name nobody." example:"U0123456789"`
+	Channel string `json:"channel,omitempty" doc:"A Slack channel's id, or api for threads outside Slack." example:"C0123456789"`
 	Turns   int64  `json:"turns" doc:"How many turns made their first model call then."`
 	Spend   Spend  `json:"spend" doc:"What the model calls came to."`
 }

@@ -629,6 +629,8 @@ type PrunedThread struct {
 // Receipt defines model for Receipt.
 type Receipt struct {
 	// Branch The last branch that it pushed.
+	//
+	// Examples: sark/fix-export
 	Branch string `json:"branch,omitempty,omitzero"`
 
 	// DurationMs From openedAt to endedAt, once the turn has ended.
@@ -641,6 +643,8 @@ type Receipt struct {
 	MoreHosts bool `json:"moreHosts,omitempty,omitzero"`
 
 	// PullRequest The link to the last pull request that it opened or updated.
+	//
+	// Examples: https://github.com/example/app/pull/7
 	PullRequest string `json:"pullRequest,omitempty,omitzero"`
 
 	// RefusedHosts The hosts that it was kept from.
@@ -977,6 +981,8 @@ type Usage struct {
 // UsageRow defines model for UsageRow.
 type UsageRow struct {
 	// Channel A Slack channel's id, or api for threads outside Slack.
+	//
+	// Examples: C0123456789
 	Channel string `json:"channel,omitempty,omitzero"`
 
 	// Day In UTC.
@@ -991,6 +997,8 @@ type UsageRow struct {
 	Turns int64 `json:"turns"`
 
 	// User The id of whoever asked. It is left out for turns that name nobody.
+	//
+	// Examples: U0123456789
 	User string `json:"user,omitempty,omitzero"`
 }
 
