@@ -9,18 +9,18 @@ services:
     build:
       context: .
       args: [GO_IMAGE, BASE_IMAGE]
-    pull_policy: build
     env_file: ${SARK_ENV_FILE:-.env}
     environment:
       DATABASE_URL: postgres://sark@postgres/sark?sslmode=disable
       PGPASSWORD: ${POSTGRES_PASSWORD:?run scripts/new-env.sh}
       PUBLIC_URL: ${PUBLIC_URL:-http://127.0.0.1:${SARK_PORT:-8787}}
       # These describe the container, whatever .env says.
-      LISTEN_ADDR: 0.0.0.0:8787
+      LISTEN_ADDR: 0.0.0.0:${SARK_PORT:-8787}
       SARK_DATA_DIR: /var/lib/sark
       DOCKER_HOST: unix:///var/run/docker.sock
     ports:
-      - 127.0.0.1:${SARK_PORT:-8787}:8787
+      # The same port inside, so that PUBLIC_URL works there too.
+      - 127.0.0.1:${SARK_PORT:-8787}:${SARK_PORT:-8787}
     volumes:
       - data:/var/lib/sark
       # Whoever holds this socket is root on the host: see docs/security.md. No sandbox gets it.
@@ -62,7 +62,7 @@ services:
       context: .
       dockerfile: sandbox.Dockerfile
       args: [NODE_IMAGE]
-    pull_policy: build
+    pull_policy: never
     command: ["true"]
     network_mode: none
 

@@ -24,6 +24,8 @@ var (
 		"The Docker engine cannot see sark's data folder. sark's operator must use an engine on the same machine, or run sark with Compose.")
 	errNoRuntime = domain.Errorf(domain.Permanent,
 		"Docker has no such runtime. sark's operator must add it to Docker's daemon.json, or unset BOX_RUNTIME.")
+	errCutOff = domain.Errorf(domain.Permanent,
+		"The sandbox started, and never reached sark. Its operator must let BOX_RUNTIME open the host's sockets: gVisor needs --host-uds=open.")
 	errBadImageName = domain.Errorf(domain.Permanent, "BOX_IMAGE is not an image's name. sark's operator must write it as NAME:TAG, in lower case.")
 	errDidNotStart  = domain.Errorf(domain.Permanent, "The sandbox did not start. `sark doctor` shows why.")
 )

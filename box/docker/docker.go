@@ -94,10 +94,14 @@ func (e *Engine) start(ctx context.Context, launch selfhost.Launch, ready <-chan
 	case <-ready:
 		return nil
 	case output := <-exited:
-		if err := ctx.Err(); err != nil {
+		switch err := ctx.Err(); {
+		case err == nil:
+			return fmt.Errorf("the container exited: %s", output)
+		case errors.Is(err, context.DeadlineExceeded) && e.config.Runtime != "":
+			return errCutOff.Because(err)
+		default:
 			return err
 		}
-		return fmt.Errorf("the container exited: %s", output)
 	}
 }
 

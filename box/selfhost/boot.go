@@ -78,7 +78,7 @@ func (s *sandbox) start(ctx context.Context) error {
 	if err = s.b.config.Engine.Start(limited, s.launch(saved.Secret), boot.ready); err == nil {
 		return nil
 	}
-	if ctx.Err() == nil && limited.Err() != nil {
+	if ctx.Err() == nil && limited.Err() != nil && domain.CodeOf(err) != domain.Permanent {
 		err = domain.Errorf(domain.Permanent, "The sandbox did not start within %s.", runnerLimit)
 	}
 	return errors.Join(err, s.stop(s.b.ctx, box.Failed))

@@ -15,11 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// The sandbox image that `make integration` builds.
-const (
-	Tag   = "test"
-	Image = "sark-sandbox:" + Tag
-)
+// Image is the default sandbox image, as `make integration` builds it.
+const Image = "sark-sandbox:test"
 
 // Host is the engine's socket.
 func Host() string { return cmp.Or(os.Getenv("DOCKER_HOST"), "unix:///var/run/docker.sock") }

@@ -24,9 +24,9 @@ import (
 
 // A project is docker-compose.yml under a name, a port and a settings file of its own.
 type project struct {
-	t          *testing.T
-	name, file string
-	client     *client.ClientWithResponses
+	t               *testing.T
+	name, file, url string
+	client          *client.ClientWithResponses
 }
 
 func newProject(t *testing.T) *project {
@@ -37,10 +37,11 @@ func newProject(t *testing.T) *project {
 	require.NoError(t, listener.Close())
 	content, err := os.ReadFile(p.file)
 	require.NoError(t, err)
-	content = fmt.Appendf(content, "BOX_PROVIDER=shell\nBOX_IMAGE=%s\nSARK_PORT=%d\n", dockertest.Image, listener.Addr().(*net.TCPAddr).Port)
+	content = fmt.Appendf(content, "BOX_PROVIDER=shell\nBOX_IMAGE=sark-sandbox:%s\nSARK_PORT=%d\n", p.name, listener.Addr().(*net.TCPAddr).Port)
 	require.NoError(t, os.WriteFile(p.file, content, 0o600))
 	token := regexp.MustCompile(`API_TOKEN=(\w+)`).FindSubmatch(content)[1]
-	p.client, err = client.NewClientWithResponses("http://"+listener.Addr().String(), client.WithToken(string(token)))
+	p.url = "http://" + listener.Addr().String()
+	p.client, err = client.NewClientWithResponses(p.url, client.WithToken(string(token)))
 	require.NoError(t, err)
 	return p
 }
@@ -53,7 +54,7 @@ func (p *project) command(script string) *exec.Cmd {
 		name, _, _ := strings.Cut(variable, "=")
 		return name != "DOCKER_HOST" && slices.Contains(append(config.Names(), "POSTGRES_PASSWORD", "SARK_PORT"), name)
 	})
-	cmd.Env = append(cmd.Env, "COMPOSE_PROJECT_NAME="+p.name, "COMPOSE_ENV_FILES="+p.file, "SARK_ENV_FILE="+p.file, "SARK_SANDBOX_TAG="+dockertest.Tag)
+	cmd.Env = append(cmd.Env, "COMPOSE_PROJECT_NAME="+p.name, "COMPOSE_ENV_FILES="+p.file, "SARK_ENV_FILE="+p.file, "SARK_SANDBOX_TAG="+p.name)
 	return cmd
 }
 
@@ -133,7 +134,7 @@ func TestCompose(t *testing.T) {
 			t.Log(p.sh("docker compose logs --tail 100"))
 		}
 		p.sh("docker compose down --volumes")
-		p.sh("docker rmi --force --no-prune " + p.name + "-sark || true")
+		p.sh("docker rmi --force --no-prune " + p.name + "-sark sark-sandbox:" + p.name + " || true")
 	})
 	p.sh("docker compose up -d --wait")
 	require.Regexp(t, `ok +sandbox[^$]+ok +Docker[^$]+ok +image`, p.sh("docker compose exec -T sark sark doctor"))
@@ -148,14 +149,14 @@ func TestCompose(t *testing.T) {
 	p.await("the run", func(t client.Thread) bool { return t.Prompt.Status == client.RunStatusRunning })
 	p.sh("docker compose rm --stop --force sark")
 	dockertest.Run(t, "exec", container[0], "touch", "go")
-	p.sh("docker compose up -d --wait --no-build")
+	p.sh("docker compose up -d --wait")
 	require.Equal(t, []string{"banana"}, p.answer(turn))
 
 	t.Log("A fork is copied with the few capabilities that sark has.")
 	forked, err := p.client.ForkWithResponse(t.Context(), "t", client.ForkJSONRequestBody{ThreadId: "child"})
 	require.NoError(t, err)
 	require.NotNil(t, forked.JSON202, "%s", forked.Body)
-	require.Contains(t, p.sh("docker compose exec -T sark sark drive --url http://127.0.0.1:8787 --thread child --stop 'cat link'"), "banana")
+	require.Contains(t, p.sh("docker compose exec -T sark sark drive --url "+p.url+" --thread child --stop 'cat link'"), "banana")
 
 	t.Log("A backup brings back the thread and its files, after both volumes are lost.")
 	p.answer(p.say("true"))
