@@ -76,7 +76,7 @@ type Sark struct {
 // Start runs a replica until the test ends. Its sandboxes have no egress unless a change gives them some.
 func Start(tb testing.TB, settings Settings, changes ...func(*app.Options)) *Sark {
 	tb.Helper()
-	s := &Sark{tb: tb, changes: changes, addr: "127.0.0.1:0", http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}}
+	s := &Sark{tb: tb, changes: changes, addr: "127.0.0.1:0", http: newHTTPClient()}
 	s.Settings = Settings{
 		"SARK_DATA_DIR": tb.TempDir(), "API_TOKEN": APIToken, "MCP_TOKEN_SECRET": TokenSecret, "BOX_BACKEND": "bwrap", "BOX_PROVIDER": "shell",
 	}
@@ -87,6 +87,26 @@ func Start(tb testing.TB, settings Settings, changes ...func(*app.Options)) *Sar
 	tb.Cleanup(s.cleanUp)
 	s.Start()
 	return s
+}
+
+// Attach drives a sark that runs in another process. The result has no App, and cannot be started or stopped.
+func Attach(tb testing.TB, url string, settings Settings) *Sark {
+	tb.Helper()
+	s := &Sark{URL: url, Settings: settings, tb: tb, http: newHTTPClient()}
+	s.connect(settings["API_TOKEN"])
+	tb.Cleanup(s.http.CloseIdleConnections)
+	return s
+}
+
+func newHTTPClient() *http.Client {
+	return &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
+}
+
+func (s *Sark) connect(token string) {
+	s.tb.Helper()
+	var err error
+	s.Client, err = client.NewClientWithResponses(s.URL, client.WithToken(token), client.WithHTTPClient(s.http))
+	require.NoError(s.tb, err)
 }
 
 // Replica starts another replica on the same database, with this one's address as the public one.
@@ -130,8 +150,7 @@ func (s *Sark) TryStart() error {
 		cancel()
 		require.NoError(s.tb, errors.Join(<-ran, replica.Close()))
 	})
-	s.Client, err = client.NewClientWithResponses(s.URL, client.WithToken(cfg.APIToken), client.WithHTTPClient(s.http))
-	require.NoError(s.tb, err)
+	s.connect(cfg.APIToken)
 	s.Await("sark to be healthy", func() bool {
 		status, _ := s.Do(http.MethodGet, "/health", "")
 		return status == http.StatusOK
