@@ -25,7 +25,7 @@ func TestFromPromptToArchiveAndBack(t *testing.T) {
 	require.Len(t, runs, 2)
 	require.Equal(t, runs[0].Conversation, runs[1].Conversation)
 
-	accepted(t)(f.b.Client.DeleteThread(t.Context(), "t"))
+	accepted(t)(f.b.Client.DeleteThreadWithResponse(t.Context(), "t"))
 	require.False(t, f.a.Thread("t").Exists)
 	require.Equal(t, "none", f.a.Ask("t", "cat fruit 2>&- || echo none"))
 	f.a.Await("the old box to be archived", func() bool { return f.boat.Box(box).State() == "archived" })
@@ -61,11 +61,11 @@ func TestQueueInterruptAndRerunAcrossReplicas(t *testing.T) {
 	f.a.Say("t", "hold")
 	f.b.Running("t")
 	f.b.Say("t", "echo dropped")
-	accepted(t)(f.b.Client.Interrupt(t.Context(), "t", nil))
+	accepted(t)(f.b.Client.InterruptWithResponse(t.Context(), "t", nil))
 	require.Equal(t, client.TurnStatusInterrupted, f.a.Ended("t", 1).Status)
 	f.a.Idle("t")
 
-	accepted(t)(f.a.Client.Rerun(t.Context(), "t", client.RerunJSONRequestBody{}))
+	accepted(t)(f.a.Client.RerunWithResponse(t.Context(), "t", client.RerunJSONRequestBody{}))
 	f.b.Running("t")
 	f.a.Say("t", "echo one")
 	queued := f.b.Say("t", "echo two")
@@ -78,7 +78,7 @@ func TestQueueInterruptAndRerunAcrossReplicas(t *testing.T) {
 func TestForkDiverges(t *testing.T) {
 	f := startFleet(t, nil)
 	require.Equal(t, "shared", f.a.Ask("parent", "echo shared | tee file"))
-	accepted(t)(f.b.Client.Fork(t.Context(), "parent", client.ForkJSONRequestBody{ThreadId: "child"}))
+	accepted(t)(f.b.Client.ForkWithResponse(t.Context(), "parent", client.ForkJSONRequestBody{ThreadId: "child"}))
 	require.Equal(t, "shared\nchild", f.a.Ask("child", "echo $SLACK_THREAD_ID >>file; cat file"))
 	require.Equal(t, "shared", f.b.Ask("parent", "cat file"))
 }

@@ -78,12 +78,13 @@ func answers(t *testing.T, s *apptest.Sark, thread string, turn int64) []string 
 	return s.Said(thread, client.MessageKindAgent, 0)
 }
 
-// accepted takes the results of a call of the generated client that has a raw response.
-func accepted(t *testing.T) func(*http.Response, error) {
-	return func(response *http.Response, err error) {
+type reply interface{ StatusCode() int }
+
+// accepted checks the results of a call of the generated client.
+func accepted(t *testing.T) func(reply, error) {
+	return func(response reply, err error) {
 		t.Helper()
 		require.NoError(t, err)
-		require.NoError(t, response.Body.Close())
-		require.Less(t, response.StatusCode, http.StatusMultipleChoices)
+		require.Less(t, response.StatusCode(), http.StatusMultipleChoices)
 	}
 }
