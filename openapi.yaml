@@ -1,5 +1,37 @@
 components:
   schemas:
+    Choice:
+      additionalProperties: false
+      properties:
+        choice:
+          description: Which of them, counting from 1.
+          examples:
+            - 2
+          format: int64
+          type: integer
+        seq:
+          description: The seq of the message that has the choices.
+          examples:
+            - 34
+          format: int64
+          minimum: 1
+          type: integer
+        user:
+          description: The id of whoever chose.
+          examples:
+            - U0123456789
+          maxLength: 256
+          type: string
+        userName:
+          description: Their name, for the agent.
+          examples:
+            - dev
+          maxLength: 256
+          type: string
+      required:
+        - seq
+        - choice
+      type: object
     ErrorDetail:
       additionalProperties: false
       properties:
@@ -196,6 +228,15 @@ components:
         broadcast:
           description: Whether the agent asked for it to show in the channel too.
           type: boolean
+        choices:
+          description: The answers that the agent offered with it.
+          items:
+            type: string
+          type: array
+        chosen:
+          description: Which of them was chosen, counting from 1.
+          format: int64
+          type: integer
         createdAt:
           description: In milliseconds since 1970.
           examples:
@@ -390,7 +431,7 @@ components:
             - box-7f3a9c2e
           type: string
         duplicate:
-          description: True if this Idempotency-Key was seen before, and nothing new was stored.
+          description: True if this Idempotency-Key or choice was seen before, and nothing new was stored.
           type: boolean
         queued:
           description: How many messages are waiting for a turn. It is 0 if this one went straight to the agent.
@@ -1466,6 +1507,86 @@ paths:
       summary: Archive the sandbox
       tags:
         - Controls
+  /api/threads/{id}/choose:
+    post:
+      description: "Does what a click on one of a message's choices does: sends that choice as a message. The first answer stands. A repeat of it is a duplicate, and any other is refused."
+      operationId: choose
+      parameters:
+        - description: The thread's id.
+          in: path
+          name: id
+          required: true
+          schema:
+            description: The thread's id.
+            examples:
+              - demo
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Choice"
+        required: true
+      responses:
+        "202":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/PromptReceipt"
+          description: Accepted
+        "400":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Bad Request
+        "401":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Unauthorized
+        "404":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Not Found
+        "409":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Conflict
+        "422":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Unprocessable Entity
+        "429":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Too Many Requests
+        "500":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Internal Server Error
+        "503":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Service Unavailable
+      security:
+        - token: []
+      summary: Answer a question
+      tags:
+        - Threads
   /api/threads/{id}/events:
     get:
       description: Pages through the sandbox's own log, for debugging. Secrets are redacted.

@@ -62,6 +62,9 @@ type MessageDetail struct {
 	Broadcast bool  `json:"broadcast,omitempty"`
 	// Recovered marks an answer that sark took from the agent's log.
 	Recovered bool `json:"recovered,omitempty"`
+	// Question is set if the agent offered choices. Answers is the start of the message whose choice this one is.
+	Question *Question `json:"question,omitempty"`
+	Answers  string    `json:"answers,omitempty"`
 	// Tool names a step's tool.
 	Tool string `json:"tool,omitempty"`
 }

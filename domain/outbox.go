@@ -26,6 +26,7 @@ type Outbox struct {
 type Post struct {
 	Text      string
 	Status    *StatusView
+	Question  *QuestionView
 	File      string
 	Broadcast bool
 	// TS is the message to change. Without it there is a new one.

@@ -81,6 +81,10 @@ func writeMessage(b *strings.Builder, tag string, thread int64, m Message, limit
 	if len(m.Metadata) > 0 {
 		attributeJSON(b, "metadata", m.Metadata)
 	}
+	attribute(b, "clicked-in-answer-to", m.Answers)
+	if m.Question != nil {
+		attributeJSON(b, "choices", m.Question.Choices)
+	}
 	if m.File != nil {
 		attribute(b, "uploaded", m.File.Name)
 	}

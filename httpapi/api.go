@@ -100,6 +100,7 @@ func build(config Config) (*api, http.Handler) {
 	mux := newThreadMux()
 	a := &api{Config: config, huma: humago.New(mux, settings), tokenHash: sha256.Sum256([]byte(config.Token))}
 	a.addPrompt()
+	a.addChoose()
 	a.addThreads()
 	a.addTranscript()
 	a.addStream()

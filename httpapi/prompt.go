@@ -51,7 +51,7 @@ type PromptReceipt struct {
 	Queued    int    `json:"queued" doc:"How many messages are waiting for a turn. It is 0 if this one went straight to the agent."`
 	Seq       int64  `json:"seq" doc:"The message's seq. Its answers come after it." example:"34"`
 	Turn      int    `json:"turn" doc:"The number of the turn that takes the message."`
-	Duplicate bool   `json:"duplicate,omitempty" doc:"True if this Idempotency-Key was seen before, and nothing new was stored."`
+	Duplicate bool   `json:"duplicate,omitempty" doc:"True if this Idempotency-Key or choice was seen before, and nothing new was stored."`
 }
 
 type promptInput struct {
@@ -87,11 +87,15 @@ func (a *api) prompt(ctx context.Context, in *promptInput) (PromptReceipt, error
 	if err != nil {
 		return PromptReceipt{}, err
 	}
-	t, m := accepted.Thread, accepted.Message
-	if accepted.Duplicate && m.Text != domain.Clean(in.Body.Text) {
+	if accepted.Duplicate && accepted.Message.Text != domain.Clean(in.Body.Text) {
 		return PromptReceipt{}, domain.Errorf(domain.Conflict, "This Idempotency-Key came with a different text before. Use a new key for a new message.")
 	}
-	return PromptReceipt{ThreadID: t.ID, BoxID: t.Box.ID, Queued: t.Inbox.Queued, Seq: m.Seq, Turn: m.Turn, Duplicate: accepted.Duplicate}, nil
+	return showAccepted(accepted), nil
+}
+
+func showAccepted(accepted jobs.Accepted) PromptReceipt {
+	t, m := accepted.Thread, accepted.Message
+	return PromptReceipt{ThreadID: t.ID, BoxID: t.Box.ID, Queued: t.Inbox.Queued, Seq: m.Seq, Turn: m.Turn, Duplicate: accepted.Duplicate}
 }
 
 func (in *promptInput) post() (post jobs.Post, err error) {

@@ -22,6 +22,8 @@ type Message struct {
 	Attachments []string           `json:"attachments,omitempty" nullable:"false" doc:"The names of the files that came with it."`
 	Reactions   []string           `json:"reactions,omitempty" nullable:"false" doc:"The emoji that the agent put on it."`
 	File        *File              `json:"file,omitempty" doc:"What the agent uploaded with it."`
+	Choices     []string           `json:"choices,omitempty" nullable:"false" doc:"The answers that the agent offered with it."`
+	Chosen      int                `json:"chosen,omitempty" doc:"Which of them was chosen, counting from 1."`
 	Tool        string             `json:"tool,omitempty" doc:"A step's tool." example:"Bash"`
 	Broadcast   bool               `json:"broadcast,omitempty" doc:"Whether the agent asked for it to show in the channel too."`
 	Recovered   bool               `json:"recovered,omitempty" doc:"True for an answer that the agent did not post, and sark took from its log."`
@@ -45,6 +47,9 @@ func showMessage(t *domain.Thread, m domain.Message) Message {
 	}
 	for _, attachment := range m.Attachments {
 		shown.Attachments = append(shown.Attachments, attachment.Name)
+	}
+	if q := m.Question; q != nil {
+		shown.Choices, shown.Chosen = q.Choices, q.Chosen
 	}
 	if f := m.File; f != nil {
 		shown.File = &File{Name: f.Name, Title: f.Title, Size: f.Size, SHA256: f.SHA256, URL: fmt.Sprintf("%s%s/files/%d", threadsPath, url.PathEscape(t.ID), m.Seq)}

@@ -24,6 +24,8 @@ type difference struct {
 	have store.Shown
 	// want is the part's Markdown, the name of its file or its emoji. It is empty for a part to delete.
 	want, digest string
+	// asks is true for the part that shows the message's question.
+	asks bool
 }
 
 // deliver makes one call that brings Slack nearer to the transcript. New messages go in order, and
@@ -90,7 +92,7 @@ func differences(m domain.Message, parts []string, attach bool, shown map[int]st
 	want := func(part int, content, digest string) {
 		if have := shown[part]; have.Digest != digest {
 			have.Part = part
-			all = append(all, difference{have, content, digest})
+			all = append(all, difference{have, content, digest, m.Question != nil && part == len(parts)-1})
 		}
 	}
 	if m.Kind != domain.AgentMessage && m.Kind != domain.NoticeMessage {
@@ -103,7 +105,11 @@ func differences(m domain.Message, parts []string, attach bool, shown map[int]st
 	}
 	for part := range filePart {
 		if part < len(parts) {
-			want(part, parts[part], domain.Digest(parts[part]))
+			digest := domain.Digest(parts[part])
+			if m.Question != nil && part == len(parts)-1 {
+				digest += fmt.Sprint("?", m.Question.Chosen)
+			}
+			want(part, parts[part], digest)
 			attach = attach || shown[part].Refused && len(all) == 0
 		} else {
 			want(part, "", "")
@@ -123,6 +129,9 @@ func (s *Service) mend(ctx context.Context, j *job, t *domain.Thread, m domain.M
 	set := func(c *change) error { return c.tx.SetShown(c.ctx, t.Key, m.Seq, part) }
 	forget := func(c *change) error { return c.tx.ClearShown(c.ctx, t.Key, m.Seq, part.Part) }
 	post := domain.Post{Text: d.want, Broadcast: m.Broadcast && part.Part == 0, Key: postKey(t, m.Seq, part.Part), Since: m.CreatedAt}
+	if d.asks {
+		post.Question = &domain.QuestionView{Thread: t.Key, Seq: m.Seq, Question: m.Question}
+	}
 	var err error
 	switch {
 	case part.Part >= reactionPart:

@@ -50,10 +50,13 @@ func (s *Service) asAgent(ctx context.Context, claims domain.Claims, apply recor
 func nothing(*change) error { return nil }
 
 // Say posts the agent's text, and returns its ts once it is committed.
-func (s *Service) Say(ctx context.Context, claims domain.Claims, text string, broadcast bool) (string, error) {
+func (s *Service) Say(ctx context.Context, claims domain.Claims, text string, broadcast bool, choices []string) (string, error) {
 	var m domain.Message
-	_, err := s.asAgent(ctx, claims, func(c *change) (err error) {
-		m, err = c.t.Say(text, domain.MessageDetail{Broadcast: broadcast}, c.now)
+	_, err := s.asAgent(ctx, claims, func(c *change) error {
+		question, err := s.question(choices)
+		if err == nil {
+			m, err = c.t.Say(text, domain.MessageDetail{Broadcast: broadcast, Question: question}, c.now)
+		}
 		return err
 	})
 	return domain.MessageTS(claims.Thread, m.Seq), err

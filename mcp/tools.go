@@ -21,8 +21,9 @@ const (
 )
 
 type postInput struct {
-	Text      string `json:"text" jsonschema:"The message, in ordinary Markdown."`
-	Broadcast bool   `json:"broadcast,omitempty" jsonschema:"Also show it in the thread's channel. Only when asked to."`
+	Text      string   `json:"text" jsonschema:"The message, in ordinary Markdown."`
+	Broadcast bool     `json:"broadcast,omitempty" jsonschema:"Also show it in the thread's channel. Only when asked to."`
+	Choices   []string `json:"choices,omitempty" jsonschema:"To ask a question: up to 10 answers of up to 75 characters, in plain text, shown as buttons. End your turn after asking: the one that is clicked comes as a new message."`
 }
 
 type updateInput struct {
@@ -65,12 +66,13 @@ type threadMessage struct {
 	Cut         bool     `json:"cut,omitempty"`
 	File        string   `json:"file,omitempty"`
 	Attachments []string `json:"attachments,omitempty"`
+	Choices     []string `json:"choices,omitempty"`
 }
 
 func (h *handler) addTools(server *sdk.Server) {
 	addTool(h, server, domain.ToolPost, "Post a message in this thread. This is how people hear from you. Returns the message's ts.",
 		func(ctx context.Context, claims domain.Claims, in postInput) (any, error) {
-			ts, err := h.service.Say(ctx, claims, in.Text, in.Broadcast)
+			ts, err := h.service.Say(ctx, claims, in.Text, in.Broadcast, in.Choices)
 			return done{OK: true, TS: ts}, err
 		})
 	addTool(h, server, domain.ToolUpdate, "Replace the text of a message that you posted in this thread.",
@@ -150,6 +152,9 @@ func (h *handler) thread(ctx context.Context, claims domain.Claims, in threadInp
 			User: m.Sender.ID, UserName: m.Sender.Name,
 		}
 		out.Text, out.Cut = domain.Cut(m.Text, domain.MaxPromptChars)
+		if m.Question != nil {
+			out.Choices = m.Question.Choices
+		}
 		if m.File != nil {
 			out.File = m.File.Name
 		}

@@ -27,7 +27,7 @@ var errOldButton = domain.Errorf(domain.Conflict, "That button belongs to a turn
 
 // control deals with a click or a reaction. Neither ever makes a thread, except by forking one.
 func (d *Door) control(ctx context.Context, r *request) error {
-	if time.Since(r.madeAt()) > controlLife {
+	if time.Since(r.madeAt()) > controlLife && r.Control.choice() == 0 { // A choice is a message, and none is lost.
 		return nil
 	}
 	actor, err := d.client.actor(ctx, r.User)
@@ -99,6 +99,10 @@ func (d *Door) thread(ctx context.Context, r *request) (*domain.Thread, error) {
 }
 
 func (d *Door) act(ctx context.Context, r *request, t *domain.Thread, by domain.Person) error {
+	if choice := r.Control.choice(); choice != 0 {
+		_, err := d.jobs.Choose(ctx, t.Key, int64(r.Target.Turn), choice, by)
+		return err
+	}
 	switch r.Control {
 	case controlStop:
 		stopped, err := d.stop(ctx, r, t)

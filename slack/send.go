@@ -43,7 +43,7 @@ func (c *Client) Send(ctx context.Context, place domain.Place, post domain.Post)
 		options = append(options, slackgo.MsgOptionTS(place.ThreadTS))
 	}
 	if post.Status == nil {
-		options = append(options, render(post.Text, post.TS != "").option())
+		options = append(options, render(post.Text, post.TS != "").withQuestion(post.Question).option())
 	} else if wait := c.pause(budget) + headStart; wait > 0 {
 		return "", rateLimited(wait)
 	} else {

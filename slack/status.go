@@ -29,7 +29,8 @@ var reactionControls = map[string]control{
 
 // A target is what a control acts on. Buttons carry it, so that an old one cannot reach a newer turn.
 type target struct {
-	Thread int64  `json:"thread,omitempty"`
+	Thread int64 `json:"thread,omitempty"`
+	// Turn is a turn's number, or for a choice, its message's Seq.
 	Turn   int    `json:"turn,omitempty"`
 	Effort string `json:"effort,omitempty"`
 }

@@ -62,7 +62,7 @@ func open(t *testing.T, config gateway.Config, turn context.Context) *httptest.S
 	return openFor(t, config, fixedBox{turn, &notes{}})
 }
 
-func openFor(t *testing.T, config gateway.Config, box fixedBox) *httptest.Server {
+func openFor(t *testing.T, config gateway.Config, box gateway.Box) *httptest.Server {
 	config.Logger = slog.New(slog.DiscardHandler)
 	config.Meter, _ = meter.New(t.Context(), domain.Prices{"m": {Input: 1e6, Output: 10e6}}, nil, config.Logger)
 	return serve(t, gateway.New(config, box))

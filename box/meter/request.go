@@ -102,8 +102,6 @@ func (r *Request) walk(name string, value gjson.Result, depth int) (err error) {
 	case name == "file_id" || name == "file_url" || name == "url" || name == "image_url" && !strings.HasPrefix(value.Str, "data:"):
 		r.grows = true
 	case value.Type != gjson.JSON || depth > maxDepth:
-	case name == "input_schema" || name == "parameters" || name == "schema" || name == "arguments" || name == "input" && depth > 0:
-		// These hold the agent's own data, in which any word may stand.
 	default:
 		isTool, isList := name == "tools" || name == "tool" || name == "definition", value.IsArray()
 		value.ForEach(func(key, item gjson.Result) bool {
@@ -112,6 +110,8 @@ func (r *Request) walk(name string, value gjson.Result, depth int) (err error) {
 				err = r.walk(name, item, depth+1)
 			case isTool && key.Str == "type":
 				err = r.tool(item.String())
+			case slices.Contains([]string{"input", "arguments", "input_schema", "parameters", "schema", "input_examples", "output_schema"}, key.Str):
+				// These hold the agent's own data, in which any word may stand.
 			default:
 				err = r.walk(key.Str, item, depth+1)
 			}

@@ -254,6 +254,29 @@ func (e GetUsageParamsBy) Valid() bool {
 	}
 }
 
+// Choice defines model for Choice.
+type Choice struct {
+	// Choice Which of them, counting from 1.
+	//
+	// Examples: 2
+	Choice int64 `json:"choice"`
+
+	// Seq The seq of the message that has the choices.
+	//
+	// Examples: 34
+	Seq int64 `json:"seq"`
+
+	// User The id of whoever chose.
+	//
+	// Examples: U0123456789
+	User string `json:"user,omitempty,omitzero"`
+
+	// UserName Their name, for the agent.
+	//
+	// Examples: dev
+	UserName string `json:"userName,omitempty,omitzero"`
+}
+
 // ErrorDetail defines model for ErrorDetail.
 type ErrorDetail struct {
 	// Location Where the error occurred, e.g. 'body.items[3].tags' or 'path.thing-id'
@@ -406,6 +429,12 @@ type Message struct {
 	// Broadcast Whether the agent asked for it to show in the channel too.
 	Broadcast bool `json:"broadcast,omitempty,omitzero"`
 
+	// Choices The answers that the agent offered with it.
+	Choices []string `json:"choices,omitempty,omitzero"`
+
+	// Chosen Which of them was chosen, counting from 1.
+	Chosen int64 `json:"chosen,omitempty,omitzero"`
+
 	// CreatedAt In milliseconds since 1970.
 	//
 	// Examples: 1700000000000
@@ -556,7 +585,7 @@ type PromptReceipt struct {
 	// Examples: box-7f3a9c2e
 	BoxId string `json:"boxId,omitempty,omitzero"`
 
-	// Duplicate True if this Idempotency-Key was seen before, and nothing new was stored.
+	// Duplicate True if this Idempotency-Key or choice was seen before, and nothing new was stored.
 	Duplicate bool `json:"duplicate,omitempty,omitzero"`
 
 	// Queued How many messages are waiting for a turn. It is 0 if this one went straight to the agent.
@@ -1098,6 +1127,9 @@ type GetUsageParamsBy string
 // PruneJSONRequestBody defines body for Prune for application/json ContentType.
 type PruneJSONRequestBody = Prune
 
+// ChooseJSONRequestBody defines body for Choose for application/json ContentType.
+type ChooseJSONRequestBody = Choice
+
 // ForkJSONRequestBody defines body for Fork for application/json ContentType.
 type ForkJSONRequestBody = Fork
 
@@ -1247,6 +1279,24 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /api/threads/{id}/archive (the `Archive` operationId).
 	Archive(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ChooseWithBody Answer a question
+	//
+	// Does what a click on one of a message's choices does: sends that choice as a message. The first answer stands. A repeat of it is a duplicate, and any other is refused.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /api/threads/{id}/choose (the `Choose` operationId).
+	ChooseWithBody(ctx context.Context, id string, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// Choose Answer a question
+	//
+	// Does what a click on one of a message's choices does: sends that choice as a message. The first answer stands. A repeat of it is a duplicate, and any other is refused.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /api/threads/{id}/choose (the `Choose` operationId).
+	Choose(ctx context.Context, id string, body ChooseJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListEvents List a sandbox's events
 	//
@@ -1513,6 +1563,44 @@ func (c *Client) GetThread(ctx context.Context, id string, reqEditors ...Request
 // Corresponds with POST /api/threads/{id}/archive (the `Archive` operationId).
 func (c *Client) Archive(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewArchiveRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ChooseWithBody Answer a question
+//
+// Does what a click on one of a message's choices does: sends that choice as a message. The first answer stands. A repeat of it is a duplicate, and any other is refused.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /api/threads/{id}/choose (the `Choose` operationId).
+func (c *Client) ChooseWithBody(ctx context.Context, id string, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewChooseRequestWithBody(c.Server, id, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// Choose Answer a question
+//
+// Does what a click on one of a message's choices does: sends that choice as a message. The first answer stands. A repeat of it is a duplicate, and any other is refused.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /api/threads/{id}/choose (the `Choose` operationId).
+func (c *Client) Choose(ctx context.Context, id string, body ChooseJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewChooseRequest(c.Server, id, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2091,6 +2179,53 @@ func NewArchiveRequest(server string, id string) (*http.Request, error) {
 	if err != nil {
 		return nil, err
 	}
+
+	return req, nil
+}
+
+// NewChooseRequest calls the generic Choose builder with application/json body
+func NewChooseRequest(server string, id string, body ChooseJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewChooseRequestWithBody(server, id, "application/json", bodyReader)
+}
+
+// NewChooseRequestWithBody constructs an http.Request for the Choose method, with any body, and a specified content type
+func NewChooseRequestWithBody(server string, id string, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/threads/" + pathParam0 + "/choose"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
 
 	return req, nil
 }
@@ -2880,6 +3015,24 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with POST /api/threads/{id}/archive (the `Archive` operationId).
 	ArchiveWithResponse(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*ArchiveResponse, error)
 
+	// ChooseWithBodyWithResponse Answer a question
+	//
+	// Does what a click on one of a message's choices does: sends that choice as a message. The first answer stands. A repeat of it is a duplicate, and any other is refused.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /api/threads/{id}/choose (the `Choose` operationId).
+	ChooseWithBodyWithResponse(ctx context.Context, id string, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ChooseResponse, error)
+
+	// ChooseWithResponse Answer a question
+	//
+	// Does what a click on one of a message's choices does: sends that choice as a message. The first answer stands. A repeat of it is a duplicate, and any other is refused.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /api/threads/{id}/choose (the `Choose` operationId).
+	ChooseWithResponse(ctx context.Context, id string, body ChooseJSONRequestBody, reqEditors ...RequestEditorFn) (*ChooseResponse, error)
+
 	// ListEventsWithResponse List a sandbox's events
 	//
 	// Pages through the sandbox's own log, for debugging. Secrets are redacted.
@@ -3611,6 +3764,103 @@ func (r ArchiveResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ArchiveResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ChooseResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *PromptReceipt
+	// ApplicationproblemJSON400 the response for an HTTP 400 `application/problem+json` response
+	ApplicationproblemJSON400 *ErrorModel
+	// ApplicationproblemJSON401 the response for an HTTP 401 `application/problem+json` response
+	ApplicationproblemJSON401 *ErrorModel
+	// ApplicationproblemJSON404 the response for an HTTP 404 `application/problem+json` response
+	ApplicationproblemJSON404 *ErrorModel
+	// ApplicationproblemJSON409 the response for an HTTP 409 `application/problem+json` response
+	ApplicationproblemJSON409 *ErrorModel
+	// ApplicationproblemJSON422 the response for an HTTP 422 `application/problem+json` response
+	ApplicationproblemJSON422 *ErrorModel
+	// ApplicationproblemJSON429 the response for an HTTP 429 `application/problem+json` response
+	ApplicationproblemJSON429 *ErrorModel
+	// ApplicationproblemJSON500 the response for an HTTP 500 `application/problem+json` response
+	ApplicationproblemJSON500 *ErrorModel
+	// ApplicationproblemJSON503 the response for an HTTP 503 `application/problem+json` response
+	ApplicationproblemJSON503 *ErrorModel
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r ChooseResponse) GetJSON202() *PromptReceipt {
+	return r.JSON202
+}
+
+// GetApplicationproblemJSON400 returns the response for an HTTP 400 `application/problem+json` response
+func (r ChooseResponse) GetApplicationproblemJSON400() *ErrorModel {
+	return r.ApplicationproblemJSON400
+}
+
+// GetApplicationproblemJSON401 returns the response for an HTTP 401 `application/problem+json` response
+func (r ChooseResponse) GetApplicationproblemJSON401() *ErrorModel {
+	return r.ApplicationproblemJSON401
+}
+
+// GetApplicationproblemJSON404 returns the response for an HTTP 404 `application/problem+json` response
+func (r ChooseResponse) GetApplicationproblemJSON404() *ErrorModel {
+	return r.ApplicationproblemJSON404
+}
+
+// GetApplicationproblemJSON409 returns the response for an HTTP 409 `application/problem+json` response
+func (r ChooseResponse) GetApplicationproblemJSON409() *ErrorModel {
+	return r.ApplicationproblemJSON409
+}
+
+// GetApplicationproblemJSON422 returns the response for an HTTP 422 `application/problem+json` response
+func (r ChooseResponse) GetApplicationproblemJSON422() *ErrorModel {
+	return r.ApplicationproblemJSON422
+}
+
+// GetApplicationproblemJSON429 returns the response for an HTTP 429 `application/problem+json` response
+func (r ChooseResponse) GetApplicationproblemJSON429() *ErrorModel {
+	return r.ApplicationproblemJSON429
+}
+
+// GetApplicationproblemJSON500 returns the response for an HTTP 500 `application/problem+json` response
+func (r ChooseResponse) GetApplicationproblemJSON500() *ErrorModel {
+	return r.ApplicationproblemJSON500
+}
+
+// GetApplicationproblemJSON503 returns the response for an HTTP 503 `application/problem+json` response
+func (r ChooseResponse) GetApplicationproblemJSON503() *ErrorModel {
+	return r.ApplicationproblemJSON503
+}
+
+// GetBody returns the raw response body bytes
+func (r ChooseResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ChooseResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ChooseResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ChooseResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -4715,6 +4965,36 @@ func (c *ClientWithResponses) ArchiveWithResponse(ctx context.Context, id string
 	return ParseArchiveResponse(rsp)
 }
 
+// ChooseWithBodyWithResponse Answer a question
+//
+// Does what a click on one of a message's choices does: sends that choice as a message. The first answer stands. A repeat of it is a duplicate, and any other is refused.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /api/threads/{id}/choose (the `Choose` operationId).
+func (c *ClientWithResponses) ChooseWithBodyWithResponse(ctx context.Context, id string, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ChooseResponse, error) {
+	rsp, err := c.ChooseWithBody(ctx, id, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseChooseResponse(rsp)
+}
+
+// ChooseWithResponse Answer a question
+//
+// Does what a click on one of a message's choices does: sends that choice as a message. The first answer stands. A repeat of it is a duplicate, and any other is refused.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /api/threads/{id}/choose (the `Choose` operationId).
+func (c *ClientWithResponses) ChooseWithResponse(ctx context.Context, id string, body ChooseJSONRequestBody, reqEditors ...RequestEditorFn) (*ChooseResponse, error) {
+	rsp, err := c.Choose(ctx, id, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseChooseResponse(rsp)
+}
+
 // ListEventsWithResponse List a sandbox's events
 //
 // Pages through the sandbox's own log, for debugging. Secrets are redacted.
@@ -5401,6 +5681,88 @@ func ParseArchiveResponse(rsp *http.Response) (*ArchiveResponse, error) {
 			return nil, err
 		}
 		response.ApplicationproblemJSON422 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 500:
+		var dest ErrorModel
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationproblemJSON500 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 503:
+		var dest ErrorModel
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationproblemJSON503 = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseChooseResponse parses an HTTP response from a ChooseWithResponse call
+func ParseChooseResponse(rsp *http.Response) (*ChooseResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ChooseResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest PromptReceipt
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 400:
+		var dest ErrorModel
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationproblemJSON400 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 401:
+		var dest ErrorModel
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationproblemJSON401 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 404:
+		var dest ErrorModel
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationproblemJSON404 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 409:
+		var dest ErrorModel
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationproblemJSON409 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 422:
+		var dest ErrorModel
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationproblemJSON422 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 429:
+		var dest ErrorModel
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationproblemJSON429 = &dest
 
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 500:
 		var dest ErrorModel

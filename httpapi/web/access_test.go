@@ -15,7 +15,7 @@ import (
 var (
 	privateReads = []string{"/", at("", "t"), at("/live", "t"), at("/file", "t"), at("/text", "t") + "&seq=1", "/river/", "/river/api/jobs"}
 	privateActs  = []string{
-		"/threads", at("/prompt", "t"), at("/stop", "t"), at("/rerun", "t"), at("/fork", "t"), at("/archive", "t"), at("/watch", "t"),
+		"/threads", at("/prompt", "t"), at("/choose", "t"), at("/stop", "t"), at("/rerun", "t"), at("/fork", "t"), at("/archive", "t"), at("/watch", "t"),
 		"/river/api/jobs/cancel",
 	}
 	filled = url.Values{"nonce": {"1"}, "text": {"true"}}

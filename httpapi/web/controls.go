@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 
@@ -61,6 +62,18 @@ func (p *Pages) prompt(w http.ResponseWriter, r *http.Request, v view) error {
 		return err
 	}
 	return p.post(w, r, v.ID, key, func(status int, d draft) error { return p.showThread(w, r, v, status, d) })
+}
+
+func (p *Pages) choose(w http.ResponseWriter, r *http.Request, v view) error {
+	seq, badSeq := number(r, "seq")
+	choice, badChoice := number(r, "choice")
+	if err := cmp.Or(badSeq, badChoice); err != nil {
+		return err
+	}
+	if _, err := p.Service.Choose(r.Context(), v.Key, seq, int(choice), admin); err != nil {
+		return err
+	}
+	return done(w, r, v.URL(""))
 }
 
 // onTurn runs a control on the turn that its page showed, so that a late or second click touches no other.

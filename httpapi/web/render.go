@@ -23,8 +23,8 @@ var embedded embed.FS
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"asset": assetURL, "markdown": markdown, "span": span, "size": size, "count": count, "nonce": rand.Text,
-		"join": strings.Join,
-		"iso":  func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
+		"join": strings.Join, "next": func(i int) int { return i + 1 },
+		"iso": func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
 	}).ParseFS(embedded, "templates/*.html"))
 })
 

@@ -26,6 +26,8 @@ type entry struct {
 	Turn    *domain.Turn
 	// Whole leads to all of a text that was cut, and Download to a file.
 	Whole, Download string
+	// Choose takes the answer to a question, if this reader may give one.
+	Choose string
 }
 
 func order(at time.Time, seq int64) string { return fmt.Sprintf("%017d-%012d", at.UnixMicro(), seq) }
@@ -44,6 +46,9 @@ func (v view) messageEntry(m domain.Message, turn domain.Turn) entry {
 	e := entry{Order: order(at, m.Seq), Message: &m}
 	if text, cut := domain.Cut(m.Text, shownChars); cut {
 		m.Text, e.Whole = text, fmt.Sprintf("%s&seq=%d", v.URL("/text"), m.Seq)
+	}
+	if m.Question != nil && !v.Guest {
+		e.Choose = fmt.Sprintf("%s&seq=%d", v.URL("/choose"), m.Seq)
 	}
 	if m.File != nil {
 		e.Download = fmt.Sprintf("%s&seq=%d", v.URL("/file"), m.Seq)

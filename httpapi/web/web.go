@@ -85,6 +85,7 @@ func Mount(mux *http.ServeMux, config Config) (*Pages, error) {
 		"GET /thread/file":     p.asAdmin(p.file),
 		"GET /thread/text":     p.asAdmin(p.text),
 		"POST /thread/prompt":  p.asAdmin(p.prompt),
+		"POST /thread/choose":  p.asAdmin(p.choose),
 		"POST /thread/stop":    p.asAdmin(p.stop),
 		"POST /thread/rerun":   p.asAdmin(p.rerun),
 		"POST /thread/fork":    p.asAdmin(p.fork),

@@ -23,11 +23,14 @@ func (s *Screen) Reply(m client.Message) error {
 	return err
 }
 
-// Text is a message's text, with a line for its file.
+// Text is a message's text, with a line for its file and for each choice.
 func Text(m client.Message) string {
 	text := strings.TrimRight(m.Text, "\r\n")
 	if file := m.File; file.Url != "" {
 		text = strings.TrimLeft(fmt.Sprintf("%s\n[file %s, %d bytes: %s]", text, file.Name, file.Size, file.Url), "\n")
+	}
+	for _, choice := range m.Choices {
+		text += "\n[choice: " + choice + "]"
 	}
 	return text
 }

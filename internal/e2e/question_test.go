@@ -1,0 +1,100 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sark/sark/httpapi/client"
+	"github.com/sark/sark/internal/apptest"
+	"github.com/sark/sark/internal/boattest"
+	"github.com/sark/sark/internal/modeltest"
+)
+
+func asking(text string, choices ...string) modeltest.Reply {
+	return modeltest.Reply{Tool: "slack_post_message", Args: args{"text": text, "choices": choices}}
+}
+
+func TestSlackClickBecomesOneMessage(t *testing.T) {
+	w := newSlackWorld(t)
+	w.script("ask-which", func(run *boattest.Run) {
+		_, _ = run.Call("slack_post_message", args{
+			"text":    strings.Repeat("A long preamble.\n\n", 900) + "Which one?",
+			"choices": []string{"ask-left <!channel> *now*", "ask-right", strings.Repeat("@here ", 12) + "end"},
+		})
+	})
+	thread := w.slack.Thread("C1")
+	thread.Ask(ann, "ask-which")
+	w.settled(thread, 1)
+	question := w.shown(thread, "Which one?")
+	require.Equal(t, []string{"choose-1", "choose-2", "choose-3"}, question.Actions())
+	require.False(t, question.Pings())
+	require.Len(t, thread.Showing("ask-right"), 1, "only the last part has buttons")
+
+	w.slack.Click(eve, question, "choose-2", "")
+	w.whispered("C1", eve, "not allowed")
+	for range 3 {
+		w.slack.Click(ben, question, "choose-1", "")
+		w.drained()
+	}
+	w.slack.Click(ann, question, "choose-2", "")
+	w.whispered("C1", ann, "has been answered")
+	w.once(thread, "ask-left")
+	_, prompt := slackPrompt(w.run("ask-left"))
+	require.Contains(t, prompt, `sender-id="`+ben+`"`)
+	require.Contains(t, prompt, `clicked-in-answer-to="A long preamble.`)
+	require.Equal(t, []string{"ask-which", "ask-left <!channel> *now*"}, w.Said(thread.ID(), client.MessageKindUser, 0))
+	require.Empty(t, w.slack.Ephemerals("C1", ben))
+
+	answered := w.shown(thread, "Ben chose: ask-left")
+	require.Equal(t, question.TS, answered.TS)
+	require.Empty(t, answered.Actions())
+	require.False(t, answered.Pings())
+}
+
+func TestClaudeCodeAsksAndIsAnsweredThroughTheAPI(t *testing.T) {
+	t.Parallel()
+	refused := map[string][]string{
+		"at most 10 choices": strings.Split("a b c d e f g h i j k", " "), "Choice 2 is blank": {"a", " \n"},
+		"over 75 characters": {strings.Repeat("é", 76)}, "repeats an earlier": {"a b", " a\nb"}, "invisible character": {"yes\U000E0041"},
+	}
+	var replies []modeltest.Reply
+	for _, choices := range refused {
+		replies = append(replies, asking("Refused?", choices...))
+	}
+	s, model := startClaude(t, modeltest.Turns(map[string][]modeltest.Reply{
+		"deploy it":    append(replies, asking("Where to?", "staging ring", "key "+apptest.APIToken)),
+		"staging ring": {{Text: "Deployed."}},
+	}))
+	require.Equal(t, "Where to?", s.Ask("t", "deploy it"))
+	for words := range refused {
+		require.Contains(t, strings.Join(lastRequest(model).Results, "\n"), words)
+	}
+	question := func() client.Message {
+		all := s.Messages("t")
+		return all[slices.IndexFunc(all, func(m client.Message) bool { return m.Kind == client.MessageKindAgent })]
+	}
+	require.Equal(t, []string{"staging ring", "key [redacted]"}, question().Choices)
+
+	seq := question().Seq
+	for _, try := range []struct {
+		seq, choice int64
+		status      int
+		words       string
+	}{
+		{seq, 0, http.StatusBadRequest, "from 1 to 2"}, {seq, 3, http.StatusBadRequest, "from 1 to 2"},
+		{1, 1, http.StatusNotFound, "no choices"}, {999, 1, http.StatusNotFound, "no such message"},
+		{seq, 1, http.StatusAccepted, `"turn":2}`}, {seq, 1, http.StatusAccepted, `"turn":2,"duplicate":true`}, {seq, 2, http.StatusConflict, "answered"},
+	} {
+		status, reply := s.Do("POST", "/api/threads/t/choose", fmt.Sprintf(`{"seq":%d,"choice":%d,"user":"ann"}`, try.seq, try.choice))
+		require.Equal(t, try.status, status, reply)
+		require.Contains(t, reply, try.words)
+	}
+	require.Equal(t, "ann", s.Ended("t", 2).User)
+	require.Equal(t, []string{"Deployed."}, s.Said("t", client.MessageKindAgent, 2))
+	require.EqualValues(t, 1, question().Chosen)
+}
