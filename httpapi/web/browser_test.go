@@ -164,6 +164,7 @@ func TestAWatchLinkFollowsOneThreadUntilItIsDeleted(t *testing.T) {
 	b.open(link)
 	b.eval(`document.querySelector(".prose a").target = "", []`)
 	b.click(".prose a")
+	b.until(fmt.Sprintf(`location.origin == %q && document.readyState == "complete"`, elsewhere.URL))
 	require.Empty(t, <-referer)
 
 	b.open(link)

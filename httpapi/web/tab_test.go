@@ -146,6 +146,7 @@ func (b tab) texts(selector string) []string {
 // look checks that the page fits a desk and a phone and names its controls, and saves pictures if asked to.
 func (b tab) look(name string) {
 	b.t.Helper()
+	b.until(`document.readyState == "complete"`)
 	require.Empty(b.t, b.eval(`[...document.querySelectorAll("a, button, select, textarea, input:not([type=hidden], [disabled])")]
 		.filter(e => !(e.ariaLabel || e.labels?.length || e.matches("a, button") && e.textContent.trim())).map(e => e.outerHTML)`))
 	for _, screen := range []struct {
