@@ -1,17 +1,13 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"net/http"
-	"strconv"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/sark/sark/domain"
-	"github.com/sark/sark/jobs"
 )
 
 // A Status is how the whole installation stands.
@@ -20,29 +16,6 @@ type Status struct {
 	Waiting     int64 `json:"waiting" doc:"How many threads have a turn that the agent does not have yet."`
 	Running     int64 `json:"running" doc:"How many have one that is running."`
 	ActiveBoxes int64 `json:"activeBoxes" doc:"How many sandboxes are active."`
-}
-
-// A Prune asks for a batch of old threads to be destroyed.
-type Prune struct {
-	OlderThanSeconds int64  `json:"olderThanSeconds" minimum:"1" maximum:"3153600000" doc:"Only threads that have been quiet for this long." example:"2592000"`
-	DryRun           bool   `json:"dryRun,omitempty" doc:"Only list them."`
-	Cursor           string `json:"cursor,omitempty" doc:"The last batch's nextCursor."`
-}
-
-// A PruneResult is one batch.
-type PruneResult struct {
-	Threads   []PrunedThread `json:"threads" nullable:"false" doc:"Those that were destroyed, or in a dry run would be."`
-	Kept      int            `json:"kept" doc:"How many old threads were kept, as they are in use or their sandbox is the template."`
-	BoxesLeft int            `json:"boxesLeft" doc:"How many of the sandboxes could not be destroyed yet. sark keeps trying."`
-	PageInfo  PageInfo       `json:"pageInfo" doc:"How to get the next page."`
-}
-
-// A PrunedThread is a thread that was old enough.
-type PrunedThread struct {
-	ThreadID       string `json:"threadId" doc:"The thread's id." example:"demo"`
-	Deleted        bool   `json:"deleted" doc:"Whether it had been deleted. A newer thread may have its id."`
-	BoxID          string `json:"boxId,omitempty" doc:"Its sandbox." example:"box-7f3a9c2e"`
-	LastActivityAt int64  `json:"lastActivityAt" doc:"When a person last spoke or a turn last ended, in milliseconds since 1970." example:"1700000042000"`
 }
 
 func (a *api) addOperations() {
@@ -78,23 +51,6 @@ func (a *api) setPaused(paused bool) func(context.Context, *struct{}) (Status, e
 		}
 		return a.status(ctx, in)
 	}
-}
-
-func (a *api) prune(ctx context.Context, in *struct{ Body Prune }) (PruneResult, error) {
-	after, err := strconv.ParseInt(cmp.Or(in.Body.Cursor, "0"), 10, 64)
-	if err != nil {
-		return PruneResult{}, domain.Errorf(domain.Invalid, "The cursor is not one that this route returned.")
-	}
-	cutoff := time.Now().Add(-time.Duration(in.Body.OlderThanSeconds) * time.Second)
-	done, err := a.Service.Prune(ctx, jobs.Prune{Cutoff: cutoff, After: after, DryRun: in.Body.DryRun})
-	result := PruneResult{Threads: []PrunedThread{}, Kept: done.Kept, BoxesLeft: done.BoxesLeft}
-	if done.Next != 0 {
-		result.PageInfo = PageInfo{HasMore: true, NextCursor: new(strconv.FormatInt(done.Next, 10))}
-	}
-	for _, t := range done.Threads {
-		result.Threads = append(result.Threads, PrunedThread{ThreadID: t.ID, Deleted: t.Deleted, BoxID: t.Box.ID, LastActivityAt: millis(t.ActiveAt)})
-	}
-	return result, err
 }
 
 // GuardMetrics lets only the holder of token reach the metrics. Without a token they are off.

@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sark/sark/box"
@@ -19,41 +20,47 @@ func (s *Service) sweep(ctx context.Context) {
 }
 
 func (s *Service) sweepOnce(ctx context.Context) error {
-	// Boxes are listed first. A box's key is committed before the box exists, so the rows then know it.
 	active, err := s.Backend().Active(ctx)
-	if err != nil || len(active) == 0 {
-		return err
-	}
-	holders, err := s.Store.SlotHolders(ctx)
 	if err != nil {
 		return err
 	}
-	keys := map[string]bool{}
-	for _, h := range holders {
-		keys[h.BoxKey] = true
-	}
-	var unheld []string
-	for _, b := range active {
-		if b.Key == "" || !keys[b.Key] {
-			unheld = append(unheld, b.ID)
-		}
-	}
-	users, err := s.Store.BoxUsers(ctx, unheld)
-	if err != nil {
-		return err
-	}
-	owned := map[string]bool{}
-	for _, user := range users {
-		owned[user.BoxID] = true
-	}
-	for _, id := range unheld {
-		if owned[id] {
-			continue
-		}
+	strays, err := s.strays(ctx, active)
+	for _, id := range strays {
 		s.Logger.WarnContext(ctx, "archiving a box that belongs to no thread", "box", id)
 		if failure := s.Backend().Archive(ctx, id); !errors.Is(failure, box.ErrGone) {
 			err = errors.Join(err, failure)
 		}
 	}
 	return err
+}
+
+// strays picks the listed boxes that belong to no thread. A box's key is committed before the box exists,
+// so rows that are read after the listing know it.
+func (s *Service) strays(ctx context.Context, listed []box.Listing) ([]string, error) {
+	if len(listed) == 0 {
+		return nil, nil
+	}
+	holders, err := s.Store.SlotHolders(ctx)
+	if err != nil {
+		return nil, err
+	}
+	keys := map[string]bool{}
+	for _, h := range holders {
+		keys[h.BoxKey] = true
+	}
+	var unheld []string
+	for _, b := range listed {
+		if b.Key == "" || !keys[b.Key] {
+			unheld = append(unheld, b.ID)
+		}
+	}
+	users, err := s.Store.BoxUsers(ctx, unheld)
+	if err != nil {
+		return nil, err
+	}
+	owned := map[string]bool{}
+	for _, user := range users {
+		owned[user.BoxID] = true
+	}
+	return slices.DeleteFunc(unheld, func(id string) bool { return owned[id] }), nil
 }
