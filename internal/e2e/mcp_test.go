@@ -99,7 +99,7 @@ func TestMCPHasFiveToolsAndNoneNamesADestination(t *testing.T) {
 	}
 	require.Len(t, got, 5)
 	for name, want := range map[string]string{
-		"slack_post_message": "text broadcast", "slack_update_message": "ts text", "slack_add_reaction": "name",
+		"slack_post_message": "text broadcast choices", "slack_update_message": "ts text", "slack_add_reaction": "name",
 		"slack_upload_file": "filename content path encoding title initial_comment", "slack_get_thread": "limit",
 	} {
 		require.ElementsMatch(t, strings.Fields(want), got[name], name)
