@@ -48,10 +48,7 @@ func (c *change) schedule(id domain.LaneID) error {
 
 // deleteJob reports false for a job that a worker has taken.
 func (c *change) deleteJob(id int64) (bool, error) {
-	tx, err := c.tx.River(c.ctx)
-	if err == nil {
-		_, err = c.s.inserter.JobDeleteTx(c.ctx, tx, id)
-	}
+	_, err := c.s.inserter.JobDeleteTx(c.ctx, c.tx.River(), id)
 	switch {
 	case err == nil || errors.Is(err, rivertype.ErrNotFound):
 		return true, nil
@@ -62,10 +59,6 @@ func (c *change) deleteJob(id int64) (bool, error) {
 }
 
 func (c *change) insertJob(lane *domain.Lane, step domain.Step) error {
-	tx, err := c.tx.River(c.ctx)
-	if err != nil {
-		return err
-	}
 	kind, wait := actions[step.Action].kind, step.At.Sub(c.now)
 	lane.Gen++
 	lane.Due = c.now
@@ -73,7 +66,7 @@ func (c *change) insertJob(lane *domain.Lane, step domain.Step) error {
 	if wait > 0 {
 		lane.Due, opts.ScheduledAt = step.At, step.At
 	}
-	result, err := c.s.inserter.InsertTx(c.ctx, tx, args{Thread: c.t.ID, Key: c.t.Key, Gen: lane.Gen, kind: kind.name}, opts)
+	result, err := c.s.inserter.InsertTx(c.ctx, c.tx.River(), args{Thread: c.t.ID, Key: c.t.Key, Gen: lane.Gen, kind: kind.name}, opts)
 	if err != nil {
 		return err
 	}

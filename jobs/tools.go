@@ -6,24 +6,19 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"time"
 
 	"github.com/sark/sark/box"
 	"github.com/sark/sark/domain"
 	"github.com/sark/sark/store"
 )
 
-// Authenticate returns what a thread token says, if it still works.
-func (s *Service) Authenticate(ctx context.Context, token string) (domain.Claims, error) {
-	claims, err := s.Signer.Verify(token, time.Now())
-	if err != nil {
-		return claims, err
-	}
+// CheckToken refuses the claims of a token that has been retired. Every tool call checks this too.
+func (s *Service) CheckToken(ctx context.Context, claims domain.Claims) error {
 	epoch, err := s.Store.Epoch(ctx, claims.Thread)
 	if errors.Is(err, store.ErrNoThread) || err == nil && epoch != claims.Epoch {
-		return claims, domain.ErrTokenRetired
+		return domain.ErrTokenRetired
 	}
-	return claims, err
+	return err
 }
 
 // asAgent makes a change for one tool call. A call that apply refuses still counts against the rate.

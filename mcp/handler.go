@@ -4,14 +4,12 @@ package mcp
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
-	"strings"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -51,29 +49,8 @@ func New(service *jobs.Service, version string, log *slog.Logger) http.Handler {
 	return h
 }
 
-type claimsKey struct{}
-
-func claimsOf(ctx context.Context) domain.Claims {
-	claims, _ := ctx.Value(claimsKey{}).(domain.Claims)
-	return claims
-}
-
-func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		token = ""
-	}
-	claims, err := h.service.Authenticate(r.Context(), strings.TrimSpace(token))
-	if domain.CodeOf(err) == domain.Unauthorized {
-		w.Header().Set("WWW-Authenticate", `Bearer error="invalid_token"`)
-		refuse(w, http.StatusUnauthorized, domain.Classify(err).Message)
-		return
-	} else if err != nil {
-		h.log.WarnContext(r.Context(), "checking a thread token failed", "error", err)
-		w.Header().Set("Retry-After", "1")
-		refuse(w, http.StatusServiceUnavailable, "sark cannot reach its database. Try again.")
-		return
-	}
+// serve answers a request whose token has a good signature.
+func (h *handler) serve(w http.ResponseWriter, r *http.Request) {
 	body, err := readBody(w, r)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		refuse(w, http.StatusRequestEntityTooLarge, "A request can have at most 1 MiB. Upload a large file by its path.")
@@ -82,7 +59,6 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, "The request's body could not be read.")
 		return
 	}
-	r = r.Clone(context.WithValue(r.Context(), claimsKey{}, claims))
 	// Every reply is plain JSON, so a script need not also offer to take a stream.
 	r.Header.Set("Accept", "application/json, text/event-stream")
 	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {

@@ -91,10 +91,12 @@ func (h *handler) addTools(server *sdk.Server) {
 func addTool[In any](h *handler, server *sdk.Server, name, description string, run func(context.Context, domain.Claims, In) (any, error)) {
 	tool := &sdk.Tool{Name: name, Description: description, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: name == domain.ToolThread}}
 	sdk.AddTool(server, tool, func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
-		claims := claimsOf(ctx)
+		gate := gateOf(ctx)
+		claims := gate.claims
 		var text []byte
 		result, err := run(ctx, claims, in)
 		if err == nil {
+			gate.honoured.Store(true)
 			text, err = json.Marshal(result)
 		}
 		if err != nil {

@@ -23,10 +23,29 @@ func (p *pipeline) Exec(_ context.Context, sql string, args ...any) (pgconn.Comm
 }
 
 func (p *pipeline) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
-	if err := p.flush(ctx); err != nil {
+	held := p.held.Len()
+	p.held.Queue(sql, args...)
+	results := p.send(ctx)
+	for range held {
+		_, _ = results.Exec() // The batch keeps its first error, and Query returns it.
+	}
+	rows, err := results.Query() //nolint:sqlclosecheck // The caller closes them.
+	if err != nil {
+		_ = results.Close()
 		return nil, err
 	}
-	return p.conn.Query(ctx, sql, args...) //nolint:sqlclosecheck // The caller closes them.
+	return batchRows{rows, results}, nil
+}
+
+// batchRows are the last result of a batch, and closing them frees its connection.
+type batchRows struct {
+	pgx.Rows
+	batch pgx.BatchResults
+}
+
+func (r batchRows) Close() {
+	r.Rows.Close()
+	_ = r.batch.Close() // Rows.Err has any error of the query's, and a broken connection fails the next call.
 }
 
 func (p *pipeline) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
@@ -44,12 +63,13 @@ func (p *pipeline) QueryRow(ctx context.Context, sql string, args ...any) pgx.Ro
 }
 
 func (p *pipeline) flush(ctx context.Context) error {
-	if p.held.Len() == 0 {
-		return nil
-	}
+	return p.send(ctx).Close()
+}
+
+func (p *pipeline) send(ctx context.Context) pgx.BatchResults {
 	batch := p.held
 	p.held = pgx.Batch{}
-	return p.conn.SendBatch(ctx, &batch).Close()
+	return p.conn.SendBatch(ctx, &batch)
 }
 
 type scanFunc func(dest ...any) error

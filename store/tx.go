@@ -20,7 +20,6 @@ type Tx struct {
 	// loaded is the stored state of the thread that was locked last.
 	loaded []byte
 	paused bool
-	river  pgx.Tx
 }
 
 // InTx runs fn in a transaction, and commits it if fn returns nil.
@@ -55,13 +54,19 @@ func (s *Store) InTx(ctx context.Context, fn func(context.Context, *Tx) error) e
 // willWrite must precede a write that returns a row, which the pipeline would take for a read.
 func (tx *Tx) willWrite() { tx.pipe.wrote = true }
 
-// River returns this same transaction in the form that River takes. Do not commit it.
-func (tx *Tx) River(ctx context.Context) (pgx.Tx, error) {
+// River returns this same transaction in the form that River takes, for inserting and deleting jobs.
+func (tx *Tx) River() pgx.Tx {
 	tx.willWrite()
-	err := tx.pipe.flush(ctx)
-	if err == nil && tx.river == nil {
-		// The transaction has begun already, so pgx is given an empty statement to begin it with.
-		tx.river, err = tx.pipe.conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: ";"})
-	}
-	return tx.river, err
+	return riverTx{pipeline: &tx.pipe}
 }
+
+// A riverTx sends River's queries through the pipeline. River calls none of pgx.Tx's other methods.
+type riverTx struct {
+	*pipeline
+	unused
+}
+
+func (r riverTx) Conn() *pgx.Conn { return r.conn }
+
+// unused puts pgx.Tx's methods a level below the pipeline's, which therefore take precedence.
+type unused struct{ pgx.Tx }
