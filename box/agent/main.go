@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path"
+	"strings"
 )
 
 // Subcommand is the first argument of an executable that is called as the runner.
@@ -16,11 +18,14 @@ func Main(_ []string) int {
 	return 1
 }
 
-// MainIfRunner turns this process into the runner if it was called as one, and otherwise returns.
+// MainIfRunner turns this process into the runner, or into `sark pr`, if it was called as that, and otherwise returns.
 // A test that starts sandboxes calls it first in TestMain.
 func MainIfRunner() {
 	if len(os.Args) > 1 && os.Args[1] == Subcommand {
 		os.Exit(Main(os.Args[2:]))
+	}
+	if len(os.Args) > 1 && os.Args[1] == PullSubcommand {
+		os.Exit(pullMain(os.Args[2:]))
 	}
 }
 
@@ -36,6 +41,9 @@ func serve() error {
 	// The kernel spares process 1 from SIGKILL and SIGSTOP. This swallows every other signal.
 	signal.Notify(make(chan os.Signal, 1))
 
+	if dir := path.Dir(RunnerPath); !strings.Contains(os.Getenv("PATH"), dir) { // No image knows of `sark pr`.
+		_ = os.Setenv("PATH", os.Getenv("PATH")+":"+dir)
+	}
 	if err := errors.Join(exportRelay(), startRelay()); err != nil {
 		return err
 	}

@@ -61,6 +61,9 @@ type Task struct {
 	Text         string        `json:"text"`
 	Messages     []string      `json:"messages"`
 	Cap          time.Duration `json:"cap"`
+	Checkout     Checkout      `json:"checkout,omitzero"`
+	// Setup is the script to run when there is no Provider.
+	Setup string `json:"setup,omitempty"`
 }
 
 // The types of Event.
@@ -88,6 +91,8 @@ type Event struct {
 	Deadline     time.Time        `json:"deadline,omitzero"`
 	Conversation string           `json:"conversation,omitempty"`
 	Call         *domain.ToolCall `json:"call,omitempty"`
+	// Author comes with a prompt whose run may push.
+	Author domain.Author `json:"author,omitzero"`
 	// CallNumber says which of the run's calls failed, counting from 1.
 	CallNumber int        `json:"callNumber,omitempty"`
 	Status     box.Status `json:"status,omitempty"`

@@ -52,7 +52,7 @@ func (t *turn) take(ctx context.Context) {
 	// An earlier turn may have locked the agent out of its own folders.
 	_ = errors.Join(os.Chmod(WorkDir, 0o755), os.Chmod(HomeDir, 0o755))
 
-	err := Providers[t.Provider].run(t)
+	err := t.work()
 
 	answer := domain.Clean(t.answer)
 	end := Event{Type: EventEnd, Status: box.Failed, Text: strings.ToValidUTF8(answer[:min(len(answer), domain.MaxPostBytes)], "")}

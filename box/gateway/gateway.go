@@ -1,5 +1,5 @@
 // Package gateway is all that a self-hosted sandbox can reach. It serves MCP, passes on model calls and
-// proxies egress. It adds the thread's token and the model's key on the way, so neither enters a sandbox.
+// git's requests, and proxies egress. It adds every credential on the way, so that none enters a sandbox.
 package gateway
 
 import (
@@ -25,7 +25,9 @@ const (
 type Config struct {
 	MCP http.Handler
 	// Model is nil for an agent that needs none.
-	Model   *Model
+	Model *Model
+	// Git is nil for a profile with no repositories.
+	Git     *Git
 	Egress  Hosts
 	Network Network
 	Meter   *meter.Meter
@@ -49,6 +51,7 @@ type Box interface {
 func New(config Config, box Box) http.Handler {
 	egress := newEgress(config.Network, config.Egress, box, config.Logger)
 	room := semaphore.NewWeighted(boxCallBytes)
+	git := &gitProxy{Git: config.Git, hosts: config.Egress, box: box, logger: config.Logger}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Method == http.MethodConnect:
@@ -64,6 +67,8 @@ func New(config Config, box Box) http.Handler {
 				defer room.Release(size)
 				config.Model.serve(w, r, box, config.Meter, config.Logger)
 			}
+		case strings.HasPrefix(r.URL.Path, GitPath) && config.Git != nil:
+			git.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}

@@ -101,6 +101,9 @@ func (s *sandbox) launch(secret string) Launch {
 	for _, dir := range writableDirs {
 		launch.Mounts = append(launch.Mounts, Mount{Host: s.path(diskDir, dir), Path: dir})
 	}
+	if len(profile.Repositories) > 0 {
+		launch.Env = append(launch.Env, "GIT_CONFIG_SYSTEM="+agent.SocketDir+"/"+agent.GitConfigFile, "GIT_TERMINAL_PROMPT=0")
+	}
 	for name, value := range s.spec.Env {
 		launch.Env = append(launch.Env, name+"="+domain.Clean(value))
 	}

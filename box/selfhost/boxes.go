@@ -35,7 +35,9 @@ func (b *Backend) create(ctx context.Context, spec box.Spec, profile domain.Prof
 	if err := s.create(ctx, spec, profile); err != nil {
 		return "", classify(err)
 	}
-	if spec.From == "" && profile.Template != "" {
+	if t := b.templates[profile.Name]; t != nil {
+		b.background.Go(t.restock)
+	} else if spec.From == "" && profile.Template != "" {
 		b.background.Go(func() { b.restock(profile.Template) })
 	}
 	return s.ID, nil

@@ -24,6 +24,8 @@ func (b *Backend) draft(ctx context.Context, from string, profile domain.Profile
 			dir, err = source.copy(ctx)
 			return err
 		})
+	case profile.Built():
+		dir, err = b.templates[profile.Name].draft(ctx)
 	case profile.Template != "":
 		err = b.withTemplate(ctx, profile.Template, func(template *sandbox) (err error) {
 			if dir, template.spare = template.spare, ""; dir == "" {

@@ -29,6 +29,7 @@ type run struct {
 	seq, bytes int
 	deadline   time.Time
 	account    domain.Account
+	author     domain.Author
 	progress   box.Progress
 	end        agent.Event
 	// ctx bounds the run's use of the model. It ends at the deadline, at an interrupt or with the run.
@@ -39,7 +40,7 @@ type run struct {
 // fold returns the run as it stands after event. A prompt begins a new one.
 func (r *run) fold(event agent.Event) *run {
 	if event.Type == agent.EventPrompt {
-		r = &run{id: event.Run, deadline: event.Deadline, account: event.Account, progress: box.Progress{Status: box.Running}, cancel: func() {}}
+		r = &run{id: event.Run, deadline: event.Deadline, account: event.Account, author: event.Author, progress: box.Progress{Status: box.Running}, cancel: func() {}}
 	}
 	if r == nil || r.id != event.Run {
 		return r
@@ -48,6 +49,9 @@ func (r *run) fold(event agent.Event) *run {
 	switch p := &r.progress; event.Type {
 	case agent.EventReceipt:
 		p.Receipt = p.Receipt.With(*event.Receipt)
+		if link := event.Receipt.PullRequest; link != "" && !slices.Contains(p.PullRequests, link) {
+			p.PullRequests = append(p.PullRequests, link)
+		}
 	case agent.EventConversation:
 		p.Conversation = event.Conversation
 	case agent.EventToolCall:

@@ -2,10 +2,12 @@ package selfhost
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/sark/sark/box"
 	"github.com/sark/sark/box/agent"
@@ -77,5 +79,21 @@ func (s *sandbox) gatewayConfig() (gateway.Config, error) {
 	if len(p.Repositories) == 0 {
 		return config, nil
 	}
-	return config, markCode(s.Dir)
+	config.Git = &gateway.Git{GitHub: s.b.config.GitHub, Repositories: p.Repositories, Author: s.author}
+	settings := strings.NewReader(agent.GitConfig(s.b.config.GitHub.URL))
+	return config, errors.Join(markCode(s.Dir), saveFile(s.path(socketsDir, agent.GitConfigFile), settings, 0o644, false))
+}
+
+func (s *sandbox) author() (author domain.Author) {
+	if run := s.openRunNow(); run != nil {
+		author = run.author
+	}
+	return author
+}
+
+func (b *Backend) checkout(p domain.Profile, branch string) agent.Checkout {
+	if len(p.Repositories) == 0 {
+		return agent.Checkout{}
+	}
+	return agent.Checkout{Site: b.config.GitHub.URL.String(), Repositories: p.Repositories, Branch: branch}
 }

@@ -29,6 +29,9 @@ func (s *sandbox) addToReceipt(r *run, facts domain.Receipt) {
 		s.b.config.Logger.Error("could not save a run's receipt", "box", s.ID, "error", err)
 	}
 	r.fold(event)
+	if facts.PullRequest != "" {
+		s.b.hints.add(s.ID, false)
+	}
 }
 
 // A tab is a gateway.Tab. All of one run's are equal.

@@ -68,6 +68,7 @@ func (b *Backend) Prompt(ctx context.Context, id string, prompt box.Prompt) (box
 	if err := l.send(agent.Command{Start: &agent.Task{
 		Run: prompt.Marker, Provider: profile.Agent, Model: profile.Model, Effort: prompt.Effort,
 		Conversation: prompt.Conversation, Text: prompt.Text, Messages: prompt.Messages, Cap: prompt.Cap,
+		Checkout: b.checkout(profile, prompt.Author.Branch),
 	}}); err != nil {
 		s.detach(l)
 		return box.Run{}, domain.Errorf(domain.Unsure, "The sandbox may not have taken the prompt.").Because(err)
@@ -111,6 +112,9 @@ func (s *sandbox) openRun(prompt box.Prompt) (*link, error) {
 		return nil, domain.Errorf(domain.Unavailable, "The sandbox did not answer.")
 	}
 	event := agent.Event{Run: prompt.Marker, Type: agent.EventPrompt, At: time.Now(), Account: prompt.Account}
+	if s.holdsCode() {
+		event.Author = prompt.Author
+	}
 	event.Text, _ = domain.Cut(domain.Clean(prompt.Text), maxLoggedPromptChars)
 	if prompt.Cap > 0 {
 		event.Deadline = event.At.Add(prompt.Cap + time.Second) // The runner's own timer starts later, and should win.

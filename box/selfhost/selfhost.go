@@ -8,6 +8,7 @@
 //	boxes/ID/events.jsonl  every run, written by the service alone
 //	boxes/ID/boot.json     present from start to archive
 //	boxes/ID/token         the MCP token
+//	templates/PROFILE/     the versions of a built template, each like an archived box, and their status
 //	runners/               a copy of this executable
 //	scratch/               boxes on their way in or out, cleared at start
 package selfhost
@@ -31,6 +32,7 @@ import (
 	"github.com/sark/sark/box"
 	"github.com/sark/sark/box/agent"
 	"github.com/sark/sark/box/gateway"
+	"github.com/sark/sark/box/github"
 	"github.com/sark/sark/box/meter"
 	"github.com/sark/sark/domain"
 )
@@ -56,6 +58,8 @@ type Config struct {
 	// Prices are the operator's. Ledger keeps each day's spend, and may be nil if no run has a daily cap.
 	Prices domain.Prices
 	Ledger meter.Ledger
+	// GitHub is required if any profile has repositories.
+	GitHub *github.Client
 	// MinFreeBytes is the free space below which no new box is made.
 	MinFreeBytes int64
 	// Network replaces the host's for egress, in tests.
@@ -70,11 +74,12 @@ var ErrLocked = errors.New("another sark is using this data folder")
 type Backend struct {
 	config Config
 	// gateway is what all boxes share, and models has each agent's API.
-	gateway gateway.Config
-	models  map[string]*gateway.Model
-	runner  string
-	lock    *os.File
-	hints   *hints
+	gateway   gateway.Config
+	models    map[string]*gateway.Model
+	templates map[string]*template
+	runner    string
+	lock      *os.File
+	hints     *hints
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -105,11 +110,12 @@ func New(config Config) (_ *Backend, err error) {
 		}
 	}
 	b := &Backend{
-		config:  config,
-		gateway: gateway.Config{MCP: config.MCP, Network: config.Network, Logger: config.Logger},
-		models:  models,
-		hints:   newHints(),
-		boxes:   map[string]*sandbox{},
+		config:    config,
+		gateway:   gateway.Config{MCP: config.MCP, Network: config.Network, Logger: config.Logger},
+		models:    models,
+		templates: map[string]*template{},
+		hints:     newHints(),
+		boxes:     map[string]*sandbox{},
 	}
 	if b.lock, err = lockFolder(config.DataDir); err != nil {
 		return nil, err
@@ -121,6 +127,7 @@ func New(config Config) (_ *Backend, err error) {
 	if err := b.reopen(); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the sandboxes in %s: %w", config.DataDir, err), b.Close())
 	}
+	b.keepTemplates()
 	return b, nil
 }
 

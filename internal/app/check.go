@@ -14,6 +14,17 @@ import (
 // CheckBackend examines the sandbox service, the template and the agent. A self-hosted backend gets a
 // scratch folder, since the real one's sandboxes belong to the service.
 func CheckBackend(ctx context.Context, cfg config.Config) []domain.Finding {
+	catalog, err := cfg.Catalog()
+	if err != nil {
+		return append(checkBackend(ctx, cfg, domain.Profiles{}), refusedProfiles(err)...)
+	} else if cfg.BoxBackend == config.BackendBoat {
+		return checkBackend(ctx, cfg, catalog.Profiles)
+	}
+	// A self-hosted backend that knew the profiles would start to build their templates.
+	return append(checkBackend(ctx, cfg, domain.Profiles{}), checkProfiles(ctx, cfg, catalog.Profiles)...)
+}
+
+func checkBackend(ctx context.Context, cfg config.Config, profiles domain.Profiles) []domain.Finding {
 	var template []domain.Finding
 	if cfg.BoxBackend != config.BackendBoat {
 		var scratch string
@@ -29,7 +40,7 @@ func CheckBackend(ctx context.Context, cfg config.Config) []domain.Finding {
 		cfg.DataDir, cfg.TemplateBoxID = scratch, ""
 	}
 	backend, err := NewBackend(cfg, Options{Logger: slog.New(slog.DiscardHandler)},
-		Wiring{PublicURL: cfg.PublicURLFor(cfg.ListenAddr), Installation: "doctor", MCP: http.NotFoundHandler()})
+		Wiring{PublicURL: cfg.PublicURLFor(cfg.ListenAddr), Installation: "doctor", Profiles: profiles, MCP: http.NotFoundHandler()})
 	if err != nil {
 		return []domain.Finding{{Subject: "sandbox", Detail: err.Error()}}
 	}

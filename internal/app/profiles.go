@@ -1,11 +1,16 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/sark/sark/box/selfhost"
+	"github.com/sark/sark/domain"
+	"github.com/sark/sark/internal/config"
 )
 
 // agents names each profile's agent, as a box must be registered afresh when its agent changes.
@@ -33,4 +38,43 @@ func (a *App) checkEfforts(ctx context.Context) (err error) {
 		}
 	}
 	return err
+}
+
+func refusedProfiles(err error) (findings []domain.Finding) {
+	for problem := range strings.SplitSeq(err.Error(), "\n") {
+		findings = append(findings, domain.Finding{Subject: "profiles", Detail: problem, Remedy: "Correct the file that PROFILES_FILE names."})
+	}
+	return findings
+}
+
+// checkProfiles examines what self-hosted profiles add to the settings: agents, images, templates and repositories.
+func checkProfiles(ctx context.Context, cfg config.Config, profiles domain.Profiles) (findings []domain.Finding) {
+	repositories := map[string]domain.Repository{}
+	for _, name := range slices.Sorted(maps.Keys(profiles.ByName)) {
+		p, own := profiles.ByName[name], cfg
+		own.BoxProvider, own.BoxImage, own.TemplateBoxID = p.Agent, cmp.Or(p.Image, cfg.BoxImage), p.Template
+		var found []domain.Finding
+		if own.BoxProvider != cfg.BoxProvider || own.BoxImage != cfg.BoxImage {
+			found = checkBackend(ctx, own, domain.Profiles{})
+		} else if p.Template != cfg.TemplateBoxID {
+			found = append(found, checkTemplate(own))
+		}
+		for _, f := range found {
+			if f.Subject += " of " + name; !f.OK {
+				findings = append(findings, f)
+			}
+		}
+		if p.Built() {
+			findings = append(findings, selfhost.CheckTemplate(cfg.DataDir, p))
+		}
+		for _, repo := range p.Repositories {
+			repositories[repo.String()] = repo
+		}
+	}
+	if hub, err := newGitHub(cfg); err == nil { // The backend's own check reports the error.
+		for _, name := range slices.Sorted(maps.Keys(repositories)) {
+			findings = append(findings, hub.Check(ctx, repositories[name]))
+		}
+	}
+	return findings
 }

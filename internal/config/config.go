@@ -70,6 +70,11 @@ type Config struct {
 	MCPCallsPerMinute     int           `env:"MCP_CALLS_PER_MINUTE" envDefault:"120"`
 	MinFreeDiskMB         int           `env:"MIN_FREE_DISK_MB" envDefault:"1024"`
 
+	GitHubURL        string `env:"GITHUB_URL" envDefault:"https://github.com"`
+	GitHubAppID      string `env:"GITHUB_APP_ID"`
+	GitHubAppKeyFile string `env:"GITHUB_APP_KEY_FILE"`
+	GitHubToken      string `env:"GITHUB_TOKEN"`
+
 	SlackBotToken      string `env:"SLACK_BOT_TOKEN"`
 	SlackSigningSecret string `env:"SLACK_SIGNING_SECRET"`
 	SlackAppToken      string `env:"SLACK_APP_TOKEN"`
@@ -112,6 +117,7 @@ func (c Config) credentials() []setting {
 		{"BOX_API_KEY", c.BoxAPIKey},
 		{"ANTHROPIC_API_KEY", c.AnthropicAPIKey},
 		{"OPENAI_API_KEY", c.OpenAIAPIKey},
+		{"GITHUB_TOKEN", c.GitHubToken},
 		{"SLACK_BOT_TOKEN", c.SlackBotToken},
 		{"SLACK_SIGNING_SECRET", c.SlackSigningSecret},
 		{"SLACK_APP_TOKEN", c.SlackAppToken},
@@ -124,6 +130,7 @@ func (c Config) urls() []setting {
 		{"BOX_BASE_URL", c.BoxBaseURL},
 		{"ANTHROPIC_BASE_URL", c.AnthropicBaseURL},
 		{"OPENAI_BASE_URL", c.OpenAIBaseURL},
+		{"GITHUB_URL", c.GitHubURL},
 		{"SLACK_API_URL", c.SlackAPIURL},
 	}
 }

@@ -77,7 +77,7 @@ func Parse(values map[string]string) (Config, error) {
 			c.BoxBackend = BackendBoat
 		}
 	}
-	for _, u := range []*string{&c.PublicURL, &c.BoxBaseURL, &c.AnthropicBaseURL, &c.OpenAIBaseURL, &c.SlackAPIURL} {
+	for _, u := range []*string{&c.PublicURL, &c.BoxBaseURL, &c.AnthropicBaseURL, &c.OpenAIBaseURL, &c.GitHubURL, &c.SlackAPIURL} {
 		*u = strings.TrimRight(*u, "/")
 	}
 	c.SlackAPIURL += "/"

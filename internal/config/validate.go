@@ -40,6 +40,7 @@ func (c Config) Validate() error {
 	c.checkSandbox(&p)
 	c.checkDocker(&p)
 	c.checkLimits(&p)
+	c.checkGitHub(&p)
 	c.checkSlack(&p)
 	return errors.Join(p...)
 }
@@ -137,6 +138,13 @@ func (c Config) checkLimits(p *problems) {
 		{"MCP_CALLS_PER_MINUTE", c.MCPCallsPerMinute, 1_000_000_000, ""},
 	} {
 		p.addIf(limit.value < 1 || limit.value > limit.most, "%s must be from 1 to %d%s", limit.name, limit.most, limit.why)
+	}
+}
+
+func (c Config) checkGitHub(p *problems) {
+	p.addIf((c.GitHubAppID == "") != (c.GitHubAppKeyFile == ""), "GITHUB_APP_ID and GITHUB_APP_KEY_FILE go together: set both, or neither")
+	if u, err := url.Parse(c.GitHubURL); err == nil {
+		p.addIf(u.User != nil || u.Path != "", "GITHUB_URL must have no user and no path, like https://github.com")
 	}
 }
 

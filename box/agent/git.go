@@ -1,0 +1,129 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/sark/sark/box/gateway"
+	"github.com/sark/sark/domain"
+)
+
+// GitConfigFile, in SocketDir, stands in for the system's git settings.
+const GitConfigFile = "gitconfig"
+
+// GitConfig returns settings that send git to the gateway for every way of writing a repository at site.
+func GitConfig(site *url.URL) string {
+	return fmt.Sprintf(`[include]
+	path = /etc/gitconfig
+[url %q]
+	insteadOf = %s/
+	insteadOf = git@%[3]s:
+	insteadOf = ssh://git@%[3]s/
+[user]
+	name = sark
+	email = sark@sark.invalid
+[push]
+	default = current
+	autoSetupRemote = true
+`, gatewayURL+gateway.GitPath, site, site.Hostname())
+}
+
+// A Checkout is the repositories that a run needs in the work folder.
+type Checkout struct {
+	// Site is GitHub's address.
+	Site         string              `json:"site"`
+	Repositories []domain.Repository `json:"repositories"`
+	// Branch is the thread's. A template has none.
+	Branch string `json:"branch"`
+}
+
+// branchFile, in a repository, names the thread's branch that it was last put on. It is empty in a clone
+// that no agent has had, which alone may be reset.
+const branchFile = ".git/sark-branch"
+
+// checkoutScript takes a folder, a URL and a branch. A fork keeps its parent's commits and edits. A copy
+// of a template moves to the newest commit, or to the thread's own if an earlier box pushed some. In a
+// copy every inode is new, and git would read each file if it did not go by size and time alone.
+const checkoutScript = `set -e
+if ! test -e "./$1"; then
+	git clone --quiet -- "$2" "./$1"
+	: >"./$1/` + branchFile + `"
+fi
+test -n "$3" || exit 0
+cd "./$1"
+if test -s ` + branchFile + `; then
+	! head=$(git rev-parse --quiet --verify HEAD) || git update-ref "refs/heads/$3" "$head"
+	git symbolic-ref HEAD "refs/heads/$3"
+else
+	git -c maintenance.auto=false fetch --quiet --prune --no-recurse-submodules origin
+	if start=$(git rev-parse --quiet --verify "refs/remotes/origin/$3" || git rev-parse --quiet --verify refs/remotes/origin/HEAD ||
+		{ git remote set-head origin --auto >/dev/null 2>&1 && git rev-parse refs/remotes/origin/HEAD; })
+	then git -c core.checkStat=minimal -c core.trustCtime=false checkout --quiet --force -B "$3" "$start"
+	else git symbolic-ref HEAD "refs/heads/$3"
+	fi
+fi
+printf %s "$3" >` + branchFile
+
+func (t *turn) checkOut() error {
+	c := t.Checkout
+	for _, repo := range c.Repositories {
+		output := &excerpt{tailSize: maxErrorChars / 2}
+		if needsCheckout(path.Join(WorkDir, repo.Name), c.Branch) &&
+			!t.script(output, "sh", "-c", checkoutScript, "checkout", repo.Name, c.Site+"/"+repo.String()+".git", c.Branch) {
+			return failf("sark could not fetch %s, so the agent did not start. %s", repo, output)
+		}
+	}
+	return nil
+}
+
+// needsCheckout leaves alone a repository that has been on the branch, wherever the agent has taken it
+// since, and any files that are not sark's clone.
+func needsCheckout(dir, branch string) bool {
+	marker := path.Join(dir, branchFile)
+	if info, err := os.Stat(marker); err != nil || !info.Mode().IsRegular() || info.Size() > maxNameChars {
+		_, err := os.Lstat(dir)
+		return err != nil
+	}
+	last, _ := os.ReadFile(marker) //nolint:gosec // This runs inside the sandbox.
+	return string(last) != branch
+}
+
+// script runs a program, and reports whether it succeeded.
+func (t *turn) script(output *excerpt, args ...string) bool {
+	code, err := t.children.run(t.ctx, process{args: args, stdout: output})
+	if err != nil {
+		_, _ = fmt.Fprint(output, err)
+	}
+	return err == nil && code == 0
+}
+
+// setUp runs a profile's script, and leaves the end of its output as the answer.
+func (t *turn) setUp() error {
+	output := &excerpt{tailSize: 2000}
+	ok := t.script(output, "bash", "-e", "-o", "pipefail", "-c", "--", t.Setup)
+	if t.answer = strings.TrimSpace(output.String()); !ok {
+		return errors.New("the set-up script failed")
+	}
+	// git reads any file that is as new as the index. Nothing will write to these again, so it need not.
+	for _, repo := range t.Checkout.Repositories {
+		soon := time.Now().Add(time.Second)
+		_ = os.Chtimes(path.Join(WorkDir, repo.Name, ".git/index"), soon, soon)
+	}
+	return nil
+}
+
+// work is the whole of a run, which for a template has a script in place of an agent.
+func (t *turn) work() error {
+	if err := t.checkOut(); err != nil {
+		return err
+	}
+	if t.Provider == "" {
+		return t.setUp()
+	}
+	return Providers[t.Provider].run(t)
+}

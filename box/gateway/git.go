@@ -1,0 +1,198 @@
+package gateway
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sark/sark/box/github"
+	"github.com/sark/sark/domain"
+)
+
+// GitPath stands for GitHub's address. After it come a repository, and one of git's routes or PullRoute.
+const (
+	GitPath   = "/git/"
+	PullRoute = "pull-request"
+)
+
+const (
+	fetchService = "git-upload-pack"
+	pushService  = "git-receive-pack"
+	// maxPushBytes is GitHub's own limit.
+	maxPushBytes     = 2 << 30
+	maxReportBytes   = 4 << 20
+	maxProposalBytes = 512 << 10
+)
+
+// Git is a box's way to its profile's repositories.
+type Git struct {
+	GitHub       *github.Client
+	Repositories []domain.Repository
+	// Author returns whom the box's run is for. With no Branch, it may only fetch.
+	Author func() domain.Author
+}
+
+var gitRoute = regexp.MustCompile(`^` + GitPath + `([\w-]+/[\w.-]+?)(?:\.git)?/(info/refs|` + fetchService + `|` + pushService + `|` + PullRoute + `)$`)
+
+type gitProxy struct {
+	*Git
+	hosts  Hosts
+	box    Box
+	logger *slog.Logger
+	// proposing is held so that two commands at once make one pull request.
+	proposing sync.Mutex
+}
+
+// ServeHTTP refuses in plain text, which git shows.
+func (g *gitProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	m := gitRoute.FindStringSubmatch(r.URL.Path)
+	if m == nil {
+		http.Error(w, "sark passes on git's fetches and pushes only.", http.StatusNotFound)
+		return
+	}
+	name, route := m[1], m[2]
+	i := slices.IndexFunc(g.Repositories, func(repo domain.Repository) bool { return strings.EqualFold(repo.String(), name) })
+	if i < 0 {
+		g.elsewhere(w, r, name)
+		return
+	}
+	turn := g.box.Turn(r.Context())
+	if turn == nil {
+		http.Error(w, "sark passes on git's requests only during a turn.", http.StatusForbidden)
+		return
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(turn, cancel)()
+	r = r.WithContext(ctx)
+
+	request := github.GitRequest{Repository: g.Repositories[i], Method: r.Method, Path: route, Header: http.Header{}, Body: r.Body}
+	copyHeaders(request.Header, r.Header, "User-Agent", "Accept", "Content-Type")
+	service, err := r.URL.Query().Get("service"), error(nil)
+	switch r.Method + " " + route + " " + service {
+	case "GET info/refs " + fetchService, "GET info/refs " + pushService:
+		request.Path, request.Body, request.Writes = route+"?service="+service, http.NoBody, service == pushService
+		err = g.relay(w, r, request)
+	case "POST " + fetchService + " ":
+		err = g.relay(w, r, request)
+	case "POST " + pushService + " ":
+		err = g.push(w, r, request)
+	case "POST " + PullRoute + " ":
+		err = g.propose(w, r, request.Repository)
+	default:
+		http.NotFound(w, r)
+	}
+	if err != nil {
+		e := domain.Classify(err)
+		g.logger.Info("a sandbox's git request failed", "repository", request.Repository.String(), "error", err)
+		status := http.StatusForbidden // Never 401, at which git would ask for a password.
+		if e.Passing() {
+			status = http.StatusBadGateway
+		}
+		http.Error(w, e.Message, status)
+	}
+}
+
+// elsewhere sends git back to GitHub's own address, by the proxy and with no credential, if the profile
+// lets it go there. That serves public dependencies.
+func (g *gitProxy) elsewhere(w http.ResponseWriter, r *http.Request, name string) {
+	site := g.GitHub.URL
+	if g.hosts.reach(site.Hostname(), cmp.Or(site.Port(), "443")) != nowhere {
+		http.Redirect(w, r, site.String()+"/"+strings.TrimPrefix(r.URL.RequestURI(), GitPath), http.StatusFound) //nolint:gosec // The host is the operator's.
+		return
+	}
+	g.box.Record(domain.Receipt{RefusedHosts: []string{site.Host}})
+	http.Error(w, name+" is not one of this thread's repositories.", http.StatusForbidden)
+}
+
+func copyHeaders(to, from http.Header, names ...string) {
+	for _, name := range names {
+		if value := from.Get(name); value != "" {
+			to.Set(name, value)
+		}
+	}
+}
+
+// relay serves the requests that change nothing.
+func (g *gitProxy) relay(w http.ResponseWriter, r *http.Request, request github.GitRequest) error {
+	copyHeaders(request.Header, r.Header, "Git-Protocol", "Content-Encoding")
+	reply, err := g.GitHub.Git(r.Context(), request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = reply.Body.Close() }()
+	copyHeaders(w.Header(), reply.Header, "Content-Type")
+	if _, err := io.Copy(w, reply.Body); err != nil {
+		panic(http.ErrAbortHandler) // git must not take part of a reply for the whole.
+	}
+	return nil
+}
+
+// push sends on the very bytes that it has checked, and so unpacks a body that came gzipped.
+func (g *gitProxy) push(w http.ResponseWriter, r *http.Request, request github.GitRequest) (err error) {
+	unreadable := domain.Errorf(domain.Invalid, "sark could not read the push, and passes on no signed ones.")
+	var body io.Reader = r.Body
+	if r.Header.Get("Content-Encoding") != "" {
+		if body, err = gzip.NewReader(body); err != nil {
+			return unreadable.Because(err)
+		}
+	}
+	body = io.LimitReader(body, maxPushBytes)
+	p, err := readPush(body)
+	if err != nil {
+		return unreadable.Because(err)
+	}
+	var report []byte
+	if reason := p.objection(g.Author()); reason != "" {
+		g.logger.Info("refused a sandbox's push", "repository", request.Repository.String(), "reason", reason)
+		_, _ = io.Copy(io.Discard, body) // git reads no answer until it has sent its pack.
+		report = []byte(p.rejection(reason))
+	} else {
+		if len(p.updates) == 0 {
+			body = http.NoBody // This is git's probe, and nothing follows it.
+		}
+		request.Body, request.Writes = io.MultiReader(bytes.NewReader(p.header), body), true
+		reply, err := g.GitHub.Git(r.Context(), request)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = reply.Body.Close() }()
+		if report, err = io.ReadAll(io.LimitReader(reply.Body, maxReportBytes)); err != nil {
+			return domain.Errorf(domain.Unsure, "GitHub's answer was cut short. Push again.").Because(err)
+		}
+		g.box.Record(domain.Receipt{Branch: p.pushed(report)})
+	}
+	w.Header().Set("Content-Type", "application/x-"+pushService+"-result")
+	_, _ = w.Write(report)
+	return nil
+}
+
+func (g *gitProxy) propose(w http.ResponseWriter, r *http.Request, repo domain.Repository) error {
+	var p github.Proposal
+	if err := json.NewDecoder(io.LimitReader(r.Body, maxProposalBytes)).Decode(&p); err != nil {
+		return domain.Errorf(domain.Invalid, "The pull request is too long, or is not JSON.").Because(err)
+	}
+	author := g.Author()
+	if !author.Owns(p.Branch) {
+		return domain.Errorf(domain.Invalid, "This thread may propose only the branches %[1]s and %[1]s-*.", author.Branch)
+	}
+	g.proposing.Lock()
+	defer g.proposing.Unlock()
+	pull, err := g.GitHub.Propose(r.Context(), repo, p, author)
+	if err != nil {
+		return err
+	}
+	g.box.Record(domain.Receipt{Branch: p.Branch, PullRequest: pull.URL})
+	w.Header().Set("Content-Type", "text/plain")
+	_, _ = io.WriteString(w, pull.URL+"\n")
+	return nil
+}
