@@ -45,7 +45,7 @@ func (b Budget) Reached(spent Spent) string {
 		format string
 	}{
 		{b.PerChannelDay, spent.ChannelDay, "This channel has spent %s today, and its daily cap is %s. " + tomorrow},
-		{b.PerUserDay, spent.UserDay, "You have spent %s today, and your daily cap is %s. " + tomorrow},
+		{b.PerUserDay, spent.UserDay, "The person who began this turn has spent %s today, and their daily cap is %s. " + tomorrow},
 		{b.PerTurn, spent.Turn, "This turn has spent %s, and the cap for a turn is %s. Files are kept: send a message to carry on."},
 	} {
 		if c.limit > 0 && c.spent >= Money(c.limit) {

@@ -35,7 +35,7 @@ func NewQuestion(choices []string) (*Question, error) {
 	for i, choice := range choices {
 		q, choice = cmp.Or(q, &Question{}), strings.Join(strings.Fields(Clean(choice)), " ")
 		switch _, long := Cut(choice, MaxChoiceChars); {
-		case choice == "":
+		case !strings.ContainsFunc(choice, drawn):
 			return nil, Errorf(Invalid, "Choice %d is blank.", i+1)
 		case long:
 			return nil, Errorf(Invalid, "Choice %d is over %d characters. Explain it in the text, and keep the choice short.", i+1, MaxChoiceChars)
@@ -49,10 +49,14 @@ func NewQuestion(choices []string) (*Question, error) {
 	return q, nil
 }
 
+// drawn reports whether a character puts a mark of its own on a button. U+2800 is the empty Braille cell.
+func drawn(r rune) bool { return r != '\u2800' && !unicode.In(r, unicode.Z, unicode.M, unicode.Cf) }
+
 // unseen finds what would let a choice say more in a person's name than its button showed them. The two
 // joiners and the emoji selectors are part of ordinary writing.
 func unseen(r rune) bool {
-	return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Variation_Selector) && !strings.ContainsRune("\u200c\u200d\ufe0e\ufe0f", r)
+	return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) &&
+		!strings.ContainsRune("\u200c\u200d\ufe0e\ufe0f", r)
 }
 
 // Choice is the one that was chosen, or "".

@@ -46,6 +46,9 @@ func (t *Thread) Edit(m Message, text string) error {
 	if m.Kind != AgentMessage || m.File != nil {
 		return ErrNotOwnMessage
 	}
+	if m.Question != nil { // Or a person's answer could be made to stand under a question that they never saw.
+		return Errorf(Conflict, "A message with choices cannot be changed. Post a new one.")
+	}
 	if err := checkPost(text); err != nil {
 		return err
 	}

@@ -78,6 +78,7 @@ type Call struct {
 func (m *Meter) Begin(ctx context.Context, run Run, request Request) (*Call, error) {
 	account := run.Account()
 	if lacking := request.unpriced(m.prices); lacking != "" && account.Budget.Capped() {
+		m.logger.Warn("refused a model call under a spend cap, as it has no price", "lacking", lacking)
 		return nil, domain.Errorf(domain.Invalid, "This thread has a spend cap, and sark has no price for %s. Its operator must add one under [prices].", lacking)
 	}
 	c := &Call{Reply: NewReply(request), meter: m, run: run, ceiling: request.ceiling(m.prices)}
@@ -172,8 +173,8 @@ func (c *Call) End(billed bool) {
 	} else {
 		actual.Unpriced = c.charge.Spend.Unpriced
 	}
-	if actual.Unpriced > c.charge.Spend.Unpriced {
-		c.meter.logger.Warn("a model call used something that has no price", "model", c.request.model, "speed", c.speed, "region", c.place,
+	if actual.Unpriced > 0 && len(c.meter.prices) > 0 { // An operator who sets no prices needs no telling.
+		c.meter.logger.Warn("a model call used something that has no price", "price", c.priceKey(""),
 			"longCacheWrites", c.usage.LongWrites, "webSearches", c.usage.Searches, "otherModels", c.otherModels())
 	}
 	c.close(actual)

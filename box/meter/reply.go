@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -27,6 +28,8 @@ type Reply struct {
 	// final is true once the vendor has given its last word on usage. Until then, generated is all there is to go by.
 	final     bool
 	generated int64
+	// failed is true if the stream told of an error, and worked if the model had begun an item of output.
+	failed, worked bool
 }
 
 type step struct {
@@ -79,7 +82,9 @@ func (r *Reply) endEvent() {
 		return
 	}
 	event := gjson.ParseBytes(data)
-	switch kind := event.Get("type").Str; {
+	kind := event.Get("type").Str
+	r.failed, r.worked = r.failed || kind == "error" || kind == "response.failed", r.worked || kind == "response.output_item.added"
+	switch {
 	case r.plain && r.request.api == Responses:
 		r.readResponse(event)
 	case r.plain, kind == "message_delta":
@@ -88,7 +93,7 @@ func (r *Reply) endEvent() {
 		r.readMessageUsage(event.Get("message.usage"))
 	case kind == "response.completed", kind == "response.incomplete", kind == "response.failed":
 		r.readResponse(event.Get("response"))
-	case kind == "response.output_item.done" && event.Get("item.type").Str == "web_search_call":
+	case kind == "response.output_item.done" && isSearch(event.Get("item")):
 		r.usage.Searches = min(r.usage.Searches+1, domain.MaxCallTokens)
 	default:
 		event.Get("delta").ForEach(func(key, value gjson.Result) bool {
@@ -134,8 +139,20 @@ func (r *Reply) readResponse(response gjson.Result) {
 	u.CacheRead, u.CacheWrite = count(details.Get("cached_tokens")), count(details.Get("cache_write_tokens"))
 	u.LongWrites = count(details.Get("cache_write_tokens_details.ttl_12h_tokens"))
 	u.Input, u.Output = max(count(usage.Get("input_tokens"))-u.CacheRead-u.CacheWrite, 0), count(usage.Get("output_tokens"))
-	u.Searches = max(u.Searches, int64(len(response.Get(`output.#(type=="web_search_call")#.type`).Array())))
+	searches := slices.DeleteFunc(response.Get("output").Array(), func(item gjson.Result) bool { return !isSearch(item) })
+	u.Searches = max(u.Searches, int64(len(searches)))
 	r.speed, r.final = response.Get("service_tier").Str, true
+}
+
+// isSearch reports whether OpenAI charges a fee for an item of output. To read a page costs only tokens.
+func isSearch(item gjson.Result) bool {
+	action := item.Get("action.type").Str
+	return item.Get("type").Str == "web_search_call" && action != "open_page" && action != "find_in_page"
+}
+
+// priceKey names a model's price as the vendor served the call. An empty model is the one that was asked for.
+func (r *Reply) priceKey(model string) string {
+	return priceKey(cmp.Or(model, r.request.model), cmp.Or(r.speed, r.request.speed), cmp.Or(r.place, r.request.place))
 }
 
 // Spend ends the reply, and prices it. What the vendor did not report is estimated from sizes.
@@ -143,10 +160,12 @@ func (r *Reply) Spend(prices domain.Prices) domain.Spend {
 	r.endLine()
 	r.endEvent()
 	spend, u, asked := domain.Spend{Calls: 1}, r.usage, r.request
-	if !r.final {
+	// OpenAI turns a call down, as for a rate limit, inside a stream whose status is 200.
+	turnedDown := r.failed && !r.worked && r.generated == 0 && u == domain.Usage{}
+	if !r.final && !turnedDown {
 		tokens := func(bytes int64) int64 { return min((bytes+bytesPerToken-1)/bytesPerToken, domain.MaxCallTokens) }
 		if u.Input+u.CacheRead+u.CacheWrite == 0 {
-			u.Input = tokens(asked.bytes)
+			u.Input = tokens(asked.bytes - asked.fileBytes)
 		}
 		spend.Estimated, u.Output = 1, max(u.Output, tokens(r.generated))
 	}
@@ -155,7 +174,7 @@ func (r *Reply) Spend(prices domain.Prices) domain.Spend {
 		steps = append([]step{{usage: domain.Usage{Searches: u.Searches}}}, r.steps...)
 	}
 	for _, s := range steps {
-		price, known := prices[priceKey(cmp.Or(s.model, asked.model), cmp.Or(r.speed, asked.speed), cmp.Or(r.place, asked.place))]
+		price, known := prices[r.priceKey(s.model)]
 		if !known {
 			price = prices[asked.priceKey()] // The caps must not take the call for free.
 		}

@@ -1,6 +1,7 @@
 package meter_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -27,11 +28,14 @@ func tokens(input, output, read, write int64) domain.Tokens {
 }
 
 const (
-	start     = `{"type":"message_start","message":{"usage":{"input_tokens":1,"output_tokens":1,"cache_read_input_tokens":3,"cache_creation_input_tokens":4}}}`
-	delta     = `{"type":"message_delta","usage":{"output_tokens":2,"input_tokens":null}}`
-	response  = `{"usage":{"input_tokens":8,"input_tokens_details":{"cached_tokens":3,"cache_write_tokens":4},"output_tokens":2,"output_tokens_details":{"reasoning_tokens":1}}}`
-	plainly   = `{"usage":{"input_tokens":1,"output_tokens":2`
-	fortyText = "forty bytes of text, or ten tokens of it"
+	start      = `{"type":"message_start","message":{"usage":{"input_tokens":1,"output_tokens":1,"cache_read_input_tokens":3,"cache_creation_input_tokens":4}}}`
+	delta      = `{"type":"message_delta","usage":{"output_tokens":2,"input_tokens":null}}`
+	response   = `{"usage":{"input_tokens":8,"input_tokens_details":{"cached_tokens":3,"cache_write_tokens":4},"output_tokens":2,"output_tokens_details":{"reasoning_tokens":1}}}`
+	plainly    = `{"usage":{"input_tokens":1,"output_tokens":2`
+	failed     = `{"type":"response.failed","response":{"error":{"code":"rate_limit_exceeded"},"usage":null}}`
+	overloaded = `{"type":"error","error":{"type":"overloaded_error"}}`
+	pageRead   = `{"type":"web_search_call","action":{"type":"open_page"}}`
+	fortyText  = "forty bytes of text, or ten tokens of it"
 )
 
 var replies = map[string]struct {
@@ -80,6 +84,19 @@ var replies = map[string]struct {
 		meter.Responses, "m", plainly + `},"service_tier":"priority","output":[{"type":"web_search_call"},{"type":"message"}]}`,
 		domain.Spend{Tokens: tokens(1, 2, 0, 0), Cost: 42, Unpriced: 1},
 	},
+	"pages that were read are not searches": {
+		meter.Responses, "m", stream(`{"type":"response.output_item.done","item":`+pageRead+`}`, `{"type":"response.completed","response":`+plainly+
+			`},"output":[`+pageRead+`,{"type":"web_search_call","action":{"type":"find_in_page"}},{"type":"web_search_call","action":{"type":"search"}}]}}`),
+		domain.Spend{Tokens: tokens(1, 2, 0, 0), Cost: 100_021},
+	},
+	"rate limit inside a stream":     {meter.Responses, "m", stream(`{"type":"response.created","response":{"usage":null}}`, failed), domain.Spend{}},
+	"error before a message":         {meter.Messages, "m", stream(overloaded), domain.Spend{}},
+	"error after a message began":    {meter.Messages, "m", stream(start, overloaded), domain.Spend{Tokens: tokens(1, 1, 3, 4), Cost: 4311, Estimated: 1}},
+	"stream that is cut before work": {meter.Responses, "m", stream(`{"type":"response.created"}`), domain.Spend{Tokens: tokens(4, 0, 0, 0), Cost: 4, Estimated: 1}},
+	"failure while reasoning": {
+		meter.Responses, "m", stream(`{"type":"response.output_item.added","item":{"type":"reasoning"}}`, failed),
+		domain.Spend{Tokens: tokens(4, 0, 0, 0), Cost: 4, Estimated: 1},
+	},
 	"response with no usage": {
 		meter.Responses, "m", stream(`{"type":"response.output_text.delta","delta":"`+fortyText+`"}`, `{"type":"response.failed","response":{"usage":null}}`),
 		domain.Spend{Tokens: tokens(4, 10, 0, 0), Cost: 104, Estimated: 1},
@@ -103,6 +120,21 @@ func TestUsageIsReadHoweverTheReplyIsCut(t *testing.T) {
 		for _, chunk := range []int{1, 7, 1 << 20} {
 			require.Equal(t, c.want, spendOf(t, c.api, c.model, c.body, chunk), "%s, in pieces of %d", name, chunk)
 		}
+	}
+}
+
+func TestEstimateDoesNotTakeAFileForText(t *testing.T) {
+	t.Parallel()
+	megabyte := strings.Repeat("A", 1<<20)
+	for part, want := range map[string]int{
+		`"messages":[{"content":[{"type":"tool_result","content":[{"type":"image","source":{"data":"%s","type":"base64"}}]}]}]`: 2000,
+		`"input":[{"type":"function_call_output","output":[{"type":"input_image","image_url":"data:image/png;base64,%s"}]}]`:    2000,
+		`"input":[{"content":[{"type":"input_file","file_data":"%s"}]}]`:                                                        2000,
+		`"messages":[{"content":[{"type":"document","source":{"type":"text","data":"%s"}}]}]`:                                   1 << 18,
+	} {
+		request, err := meter.ReadRequest(meter.Messages, fmt.Appendf(nil, `{"model":"m",`+part+`}`, megabyte))
+		require.NoError(t, err)
+		require.InDelta(t, want, meter.NewReply(request).Spend(prices).Tokens.Input, 50, part)
 	}
 }
 

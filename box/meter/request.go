@@ -24,6 +24,8 @@ const (
 const (
 	// bytesPerToken is for estimates. A ceiling takes each byte for a token.
 	bytesPerToken = 4
+	// fileTokens is the most that an estimate counts for an image or a document, whose size says little.
+	fileTokens = 2000
 	// These stand in a ceiling for output that has no limit, and for input that the vendor adds.
 	unlimitedOutput = 128_000
 	addedInput      = 1_000_000
@@ -38,6 +40,8 @@ type Request struct {
 	// speed and place are the options that change a model's price.
 	speed, place     string
 	bytes, maxOutput int64
+	// fileBytes are those of the bytes that an estimate leaves out.
+	fileBytes int64
 	// searches is true if the model may search the web, grows if the vendor may add to the input, and
 	// delegates if other models may be called.
 	searches, grows, delegates bool
@@ -96,11 +100,13 @@ func (r *Request) option(name string, value gjson.Result) error {
 	return nil
 }
 
-// walk looks for tools and for links to content, which both APIs also take in the middle of a conversation.
+// walk looks for tools, files and links to content, which both APIs also take in the middle of a conversation.
 func (r *Request) walk(name string, value gjson.Result, depth int) (err error) {
 	switch {
 	case name == "file_id" || name == "file_url" || name == "url" || name == "image_url" && !strings.HasPrefix(value.Str, "data:"):
 		r.grows = true
+	case name == "image_url" || name == "file_data" || name == "source" && value.Get("type").Str == "base64":
+		r.fileBytes += int64(max(len(value.Raw)-fileTokens*bytesPerToken, 0))
 	case value.Type != gjson.JSON || depth > maxDepth:
 	default:
 		isTool, isList := name == "tools" || name == "tool" || name == "definition", value.IsArray()

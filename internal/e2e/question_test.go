@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -54,6 +55,29 @@ func TestSlackClickBecomesOneMessage(t *testing.T) {
 	require.Equal(t, question.TS, answered.TS)
 	require.Empty(t, answered.Actions())
 	require.False(t, answered.Pings())
+}
+
+func TestOfTwoPeopleWhoClickAtOnceOneIsHeard(t *testing.T) {
+	w := newSlackWorld(t)
+	w.script("ask-which", func(run *boattest.Run) {
+		_, _ = run.Call("slack_post_message", args{"text": "Which one?", "choices": []string{"ask-" + ann, "ask-" + ben}})
+	})
+	thread := w.slack.Thread("C1")
+	thread.Ask(ann, "ask-which")
+	w.settled(thread, 1)
+	question := w.shown(thread, "Which one?")
+	var clicks sync.WaitGroup
+	for range 3 {
+		clicks.Go(func() { w.slack.Click(ann, question, "choose-1", "") })
+		clicks.Go(func() { w.slack.Click(ben, question, "choose-2", "") })
+	}
+	clicks.Wait()
+	w.drained()
+	winner := w.Ended(thread.ID(), 2).User
+	w.whispered("C1", map[string]string{ann: ben, ben: ann}[winner], "has been answered")
+	require.Equal(t, []string{"ask-which", "ask-" + winner}, w.Said(thread.ID(), client.MessageKindUser, 0))
+	require.Empty(t, w.slack.Ephemerals("C1", winner))
+	require.Empty(t, w.shown(thread, "chose: ask-"+winner).Actions())
 }
 
 func TestClaudeCodeAsksAndIsAnsweredThroughTheAPI(t *testing.T) {

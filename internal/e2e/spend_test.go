@@ -100,7 +100,7 @@ func TestDailyCapHoldsAcrossThreadsAndOutlastsThem(t *testing.T) {
 		s.Post(id, client.Prompt{Text: "go", User: "ann"})
 	}
 	for _, id := range []string{"a", "b", "c"} {
-		require.Contains(t, s.Ended(id, 1).Error, "You have spent $0.50 today, and your daily cap is $0.45.")
+		require.Contains(t, s.Ended(id, 1).Error, "The person who began this turn has spent $0.50 today, and their daily cap is $0.45.")
 		s.Do("DELETE", "/api/threads/"+id, "")
 	}
 	require.Len(t, model.Requests(), 5)
@@ -112,7 +112,7 @@ func TestDailyCapHoldsAcrossThreadsAndOutlastsThem(t *testing.T) {
 	s.Restart()
 
 	turn := s.Ended("d", s.Post("d", client.Prompt{Text: "go", User: "ann"}).Turn)
-	require.Contains(t, turn.Error, "your daily cap")
+	require.Contains(t, turn.Error, "their daily cap")
 	require.Zero(t, turn.StartedAt)
 	require.Empty(t, s.Thread("d").BoxId)
 
