@@ -16,6 +16,8 @@ import (
 
 	"github.com/sark/sark/domain"
 	"github.com/sark/sark/httpapi/client"
+	"github.com/sark/sark/internal/agenttest"
+	"github.com/sark/sark/internal/app"
 	"github.com/sark/sark/internal/apptest"
 )
 
@@ -162,4 +164,18 @@ func BenchmarkThreadPage(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestAThreadIsOfferedItsOwnProfilesEfforts(t *testing.T) {
+	t.Parallel()
+	profiles := filepath.Join(t.TempDir(), "profiles.toml")
+	require.NoError(t, os.WriteFile(profiles, []byte("[channels]\n'*' = ['default', 'smart']\n[profiles.smart]\nagent = \"claude-code\"\n"), 0o600))
+	s := apptest.Start(t, apptest.Settings{"ADMIN_PASSWORD": password, "PROFILES_FILE": profiles, "ANTHROPIC_API_KEY": "dummy-model-key"},
+		func(o *app.Options) { o.AgentProgram = agenttest.Program(t, "claude") })
+	s.Do(http.MethodPost, "/api/pause", "")
+	s.Post("smart", client.Prompt{Text: "hello", Profile: "smart"})
+	s.Say("shell", "true")
+	v := signedIn(t, s)
+	require.Contains(t, v.get(at("", "smart")).Body, `name="effort" value="xhigh"`)
+	require.NotContains(t, v.get(at("", "shell")).Body, `name="effort"`)
 }

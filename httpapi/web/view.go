@@ -30,7 +30,7 @@ func (p *Pages) asAdmin(next threadPage) page {
 		if err != nil {
 			return err
 		}
-		v := view{Thread: t, Watchable: p.Service.WatchURL != "", Efforts: p.Service.Backend().Efforts(r.Context())}
+		v := view{Thread: t, Watchable: p.Service.WatchURL != "", Efforts: p.Service.Efforts(r.Context(), t)}
 		v.renew = func() (*domain.Thread, error) {
 			if err := p.checkSignIn(r); err != nil {
 				return nil, err
