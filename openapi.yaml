@@ -475,6 +475,9 @@ components:
           maximum: 3153600000
           minimum: 1
           type: integer
+        strays:
+          description: Also destroy the self-hosted sandboxes that belong to no thread, and have been archived for that long.
+          type: boolean
       required:
         - olderThanSeconds
       type: object
@@ -492,6 +495,13 @@ components:
         pageInfo:
           $ref: "#/components/schemas/PageInfo"
           description: How to get the next page.
+        strays:
+          description: In the last batch, the old sandboxes that belong to no thread. They are destroyed only if the request says so.
+          examples:
+            - - bx_0c5d1f7e9a2b4c6d8e0f
+          items:
+            type: string
+          type: array
         threads:
           description: Those that were destroyed, or in a dry run would be.
           items:
@@ -500,6 +510,7 @@ components:
       required:
         - threads
         - kept
+        - strays
         - boxesLeft
         - pageInfo
       type: object

@@ -14,6 +14,7 @@ import (
 type Prune struct {
 	OlderThanSeconds int64  `json:"olderThanSeconds" minimum:"1" maximum:"3153600000" doc:"Only threads that have been quiet for this long." example:"2592000"`
 	DryRun           bool   `json:"dryRun,omitempty" doc:"Only list them."`
+	Strays           bool   `json:"strays,omitempty" doc:"Also destroy the self-hosted sandboxes that belong to no thread, and have been archived for that long."`
 	Cursor           string `json:"cursor,omitempty" doc:"The last batch's nextCursor."`
 }
 
@@ -21,6 +22,7 @@ type Prune struct {
 type PruneResult struct {
 	Threads   []PrunedThread `json:"threads" nullable:"false" doc:"Those that were destroyed, or in a dry run would be."`
 	Kept      int            `json:"kept" doc:"How many old threads were kept, as they are in use or their sandbox is the template."`
+	Strays    []string       `json:"strays" nullable:"false" doc:"In the last batch, the old sandboxes that belong to no thread. They are destroyed only if the request says so." example:"[\"bx_0c5d1f7e9a2b4c6d8e0f\"]"`
 	BoxesLeft int            `json:"boxesLeft" doc:"How many of the sandboxes could not be destroyed yet. sark keeps trying."`
 	PageInfo  PageInfo       `json:"pageInfo" doc:"How to get the next page."`
 }
@@ -39,8 +41,8 @@ func (a *api) prune(ctx context.Context, in *struct{ Body Prune }) (PruneResult,
 		return PruneResult{}, domain.Errorf(domain.Invalid, "The cursor is not one that this route returned.")
 	}
 	cutoff := time.Now().Add(-time.Duration(in.Body.OlderThanSeconds) * time.Second)
-	done, err := a.Service.Prune(ctx, jobs.Prune{Cutoff: cutoff, After: after, DryRun: in.Body.DryRun})
-	result := PruneResult{Threads: []PrunedThread{}, Kept: done.Kept, BoxesLeft: done.BoxesLeft}
+	done, err := a.Service.Prune(ctx, jobs.Prune{Cutoff: cutoff, After: after, DryRun: in.Body.DryRun, Strays: in.Body.Strays})
+	result := PruneResult{Threads: []PrunedThread{}, Strays: append([]string{}, done.Strays...), Kept: done.Kept, BoxesLeft: done.BoxesLeft}
 	if done.Next != 0 {
 		result.PageInfo = PageInfo{HasMore: true, NextCursor: new(strconv.FormatInt(done.Next, 10))}
 	}

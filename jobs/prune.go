@@ -3,11 +3,13 @@ package jobs
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sark/sark/box"
 	"github.com/sark/sark/domain"
 	"github.com/sark/sark/store"
 )
@@ -26,6 +28,9 @@ type Prune struct {
 	After int64
 	// DryRun only finds the threads.
 	DryRun bool
+	// Strays has the last batch destroy the old boxes that belong to no thread, too. That takes asking,
+	// since they may be another database's.
+	Strays bool
 }
 
 // Pruned is what came of a Prune.
@@ -33,15 +38,46 @@ type Pruned struct {
 	Threads []*domain.Thread
 	// Kept counts the old threads that are in use, or whose box is the template.
 	Kept int
+	// Strays are the old boxes that belong to no thread, whether or not they were destroyed.
+	Strays []string
 	// BoxesLeft counts the boxes that could not be destroyed yet.
 	BoxesLeft int
 	// Next is 0 after the last batch.
 	Next int64
 }
 
-// Prune deletes the rows first, under the threads' locks, so a message either saves its thread or starts
+// An archive is a backend that keeps archived boxes until it is told otherwise. Boat's expire.
+type archive interface {
+	ArchivedBefore(ctx context.Context, cutoff time.Time) ([]box.Listing, error)
+}
+
+// Prune destroys one batch.
+func (s *Service) Prune(ctx context.Context, p Prune) (Pruned, error) {
+	done, err := s.pruneThreads(ctx, p)
+	stored, ok := s.Backend().(archive)
+	if err != nil || done.Next != 0 || !ok {
+		return done, err
+	}
+	old, err := stored.ArchivedBefore(ctx, p.Cutoff)
+	if err != nil {
+		return done, err
+	}
+	strays, err := s.strays(ctx, old)
+	done.Strays = slices.DeleteFunc(strays, s.isTemplate)
+	if err != nil || !p.Strays || p.DryRun || len(done.Strays) == 0 {
+		return done, err
+	}
+	if err := s.Store.AddPrunedBoxes(ctx, done.Strays); err != nil {
+		return done, err
+	}
+	s.Logger.InfoContext(ctx, "pruned boxes that belonged to no thread", "boxes", len(done.Strays), "cutoff", p.Cutoff)
+	done.BoxesLeft += s.destroy(ctx, done.Strays)
+	return done, nil
+}
+
+// pruneThreads deletes the rows first, under the threads' locks, so a message either saves its thread or starts
 // a new one. The same transaction lists the boxes to destroy, so no crash leaves one without an owner.
-func (s *Service) Prune(ctx context.Context, p Prune) (done Pruned, err error) {
+func (s *Service) pruneThreads(ctx context.Context, p Prune) (done Pruned, err error) {
 	var boxes []string
 	err = s.Store.InTx(ctx, func(ctx context.Context, tx *store.Tx) error {
 		old, err := tx.LockOldThreads(ctx, p.Cutoff, p.After, pruneBatch)
@@ -72,12 +108,12 @@ func (s *Service) Prune(ctx context.Context, p Prune) (done Pruned, err error) {
 }
 
 // isTemplate reports whether the settings, or any profile, have new threads copy this box.
-func (s *Service) isTemplate(box string) bool {
-	named := box == s.Template
+func (s *Service) isTemplate(id string) bool {
+	named := id == s.Template
 	for _, profile := range s.Profiles.ByName {
-		named = named || box == profile.Template
+		named = named || id == profile.Template
 	}
-	return named && box != ""
+	return named && id != ""
 }
 
 // destroy destroys pruned threads' boxes, and returns how many are left.

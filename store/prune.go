@@ -20,6 +20,11 @@ func (tx *Tx) DeleteThreads(ctx context.Context, keys []int64) error {
 	return tx.q.DeleteThreads(ctx, keys)
 }
 
+// AddPrunedBoxes adds boxes that no thread has to PrunedBoxes.
+func (s *Store) AddPrunedBoxes(ctx context.Context, ids []string) error {
+	return s.q.InsertPrunedBoxes(ctx, ids)
+}
+
 // PrunedBoxes lists the first boxes after an id that are still to be destroyed.
 func (r Reader) PrunedBoxes(ctx context.Context, after string, limit int) ([]string, error) {
 	return r.q.ListPrunedBoxes(ctx, db.ListPrunedBoxesParams{After: after, RowLimit: small(limit)})

@@ -617,6 +617,9 @@ type Prune struct {
 	//
 	// Examples: 2592000
 	OlderThanSeconds int64 `json:"olderThanSeconds"`
+
+	// Strays Also destroy the self-hosted sandboxes that belong to no thread, and have been archived for that long.
+	Strays bool `json:"strays,omitempty,omitzero"`
 }
 
 // PruneResult defines model for PruneResult.
@@ -629,6 +632,11 @@ type PruneResult struct {
 
 	// PageInfo How to get the next page.
 	PageInfo PageInfo `json:"pageInfo"`
+
+	// Strays In the last batch, the old sandboxes that belong to no thread. They are destroyed only if the request says so.
+	//
+	// Examples: ["bx_0c5d1f7e9a2b4c6d8e0f"]
+	Strays []string `json:"strays"`
 
 	// Threads Those that were destroyed, or in a dry run would be.
 	Threads []PrunedThread `json:"threads"`

@@ -17,6 +17,7 @@ import (
 type pruneCommand struct {
 	OlderThan age  `required:"" placeholder:"AGE" help:"Only threads that have been quiet for this long, such as 30d, 8w or 12h."`
 	DryRun    bool `help:"List the threads, and destroy nothing."`
+	Strays    bool `help:"Also destroy the old sandboxes that belong to no thread."`
 	remote
 }
 
@@ -43,7 +44,7 @@ func (c *pruneCommand) Run(ctx context.Context, g *globals) error {
 	return c.with(g, func(s *drive.Session) error {
 		var total pruneTotal
 		err := c.batches(ctx, s, &total)
-		if err == nil || total.threads > 0 {
+		if err == nil || total.threads+total.boxes > 0 {
 			fmt.Fprintln(os.Stderr, total.summary(c.DryRun))
 		}
 		if err == nil && total.left > 0 {
@@ -54,7 +55,7 @@ func (c *pruneCommand) Run(ctx context.Context, g *globals) error {
 }
 
 func (c *pruneCommand) batches(ctx context.Context, s *drive.Session, total *pruneTotal) error {
-	request := client.Prune{OlderThanSeconds: int64(c.OlderThan), DryRun: c.DryRun}
+	request := client.Prune{OlderThanSeconds: int64(c.OlderThan), DryRun: c.DryRun, Strays: c.Strays}
 	for {
 		batch, err := drive.Call[client.PruneResult](ctx, s, func(api drive.API) (*http.Response, error) { return api.Prune(ctx, request) })
 		if err != nil {
@@ -72,6 +73,14 @@ func (c *pruneCommand) batches(ctx context.Context, s *drive.Session, total *pru
 			}
 			fmt.Fprintf(&lines, "%s  %s%s\n", when(t.LastActivityAt), cell(t.ThreadId), note)
 		}
+		for _, id := range batch.Strays {
+			if c.Strays {
+				total.boxes++
+				fmt.Fprintf(&lines, "%s (a sandbox of no thread)\n", id)
+			} else {
+				total.strays++
+			}
+		}
 		if _, err := os.Stdout.WriteString(lines.String()); err != nil || !batch.PageInfo.HasMore {
 			return err
 		}
@@ -79,7 +88,7 @@ func (c *pruneCommand) batches(ctx context.Context, s *drive.Session, total *pru
 	}
 }
 
-type pruneTotal struct{ threads, boxes, kept, left int64 }
+type pruneTotal struct{ threads, boxes, kept, left, strays int64 }
 
 func (t pruneTotal) summary(dryRun bool) string {
 	verb := "Destroyed"
@@ -89,6 +98,9 @@ func (t pruneTotal) summary(dryRun bool) string {
 	text := fmt.Sprintf("%s %s and %s.", verb, count(t.threads, "thread", "threads"), count(t.boxes-t.left, "sandbox", "sandboxes"))
 	if t.kept > 0 {
 		text += fmt.Sprintf(" Kept %s: in use, or the template.", count(t.kept, "old thread", "old threads"))
+	}
+	if t.strays > 0 {
+		text += fmt.Sprintf(" Kept %s that no thread has: see --strays.", count(t.strays, "old sandbox", "old sandboxes"))
 	}
 	return text
 }

@@ -29,6 +29,15 @@ func (q *Queries) DeleteThreads(ctx context.Context, keys []int64) error {
 	return err
 }
 
+const insertPrunedBoxes = `-- name: InsertPrunedBoxes :exec
+INSERT INTO pruned_boxes (id) SELECT unnest($1::text[]) ON CONFLICT DO NOTHING
+`
+
+func (q *Queries) InsertPrunedBoxes(ctx context.Context, ids []string) error {
+	_, err := q.db.Exec(ctx, insertPrunedBoxes, ids)
+	return err
+}
+
 const listPrunedBoxes = `-- name: ListPrunedBoxes :many
 SELECT id FROM pruned_boxes WHERE id > $1::text ORDER BY id LIMIT $2
 `

@@ -10,6 +10,9 @@ ORDER BY t.key LIMIT @row_limit FOR UPDATE SKIP LOCKED;
 WITH gone AS (DELETE FROM threads WHERE key = ANY (@keys::bigint[]) RETURNING box_id)
 INSERT INTO pruned_boxes (id) SELECT box_id FROM gone WHERE box_id IS NOT NULL ON CONFLICT DO NOTHING;
 
+-- name: InsertPrunedBoxes :exec
+INSERT INTO pruned_boxes (id) SELECT unnest(@ids::text[]) ON CONFLICT DO NOTHING;
+
 -- name: ListPrunedBoxes :many
 SELECT id FROM pruned_boxes WHERE id > @after::text ORDER BY id LIMIT @row_limit;
 
