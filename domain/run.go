@@ -135,6 +135,7 @@ func (t *Thread) Stop(turn int, now time.Time) bool {
 	}
 	t.Abort("", now)
 	t.clearInbox()
+	t.Status.dropMarks(t.Turn.Number)
 	return true
 }
 

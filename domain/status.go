@@ -2,12 +2,12 @@ package domain
 
 import "time"
 
-// A Status tracks the message that shows a turn's progress in Slack, and the marks on its trigger.
-// Turns are shown one after another: all but Done is about turn Done+1.
+// A Status tracks the message that shows a turn's progress in Slack, and the marks on what asked for it.
+// Turns are shown one after another: all but Done and Marks is about turn Done+1.
 type Status struct {
-	// Done is the newest turn that has had its last status. Mark is the emoji that its trigger was left with.
-	Done int    `json:"done,omitempty"`
-	Mark string `json:"mark,omitempty"`
+	// Done is the newest turn that has had its last status.
+	Done  int    `json:"done,omitempty"`
+	Marks []Mark `json:"marks,omitempty"`
 	// DoubtAt is as in Outbox.
 	DoubtAt time.Time `json:"doubtAt,omitzero"`
 
@@ -16,8 +16,8 @@ type Status struct {
 	Rev     int64     `json:"rev,omitempty"`
 	ShownAt time.Time `json:"shownAt,omitzero"`
 	NextAt  time.Time `json:"nextAt,omitzero"`
-	// Seen are the messages that have been given SeenMark.
-	Seen []string `json:"seen,omitempty"`
+	// Refused is true once Slack has refused to show the turn's progress. Its end is still offered.
+	Refused bool `json:"refused,omitempty"`
 	// Marked is true once the ended turn's reactions are dealt with.
 	Marked bool `json:"marked,omitempty"`
 }
@@ -28,21 +28,6 @@ type StatusView struct {
 	Turn    Turn
 	Efforts []string
 	Now     time.Time
-}
-
-// SeenMark is on a turn's trigger while the turn lasts.
-const SeenMark = "eyes"
-
-// Mark is the emoji that an ended turn leaves on its trigger.
-func (s TurnStatus) Mark() string {
-	switch s {
-	case TurnFinished:
-		return "white_check_mark"
-	case TurnInterrupted:
-		return "black_square_for_stop"
-	default:
-		return "x"
-	}
 }
 
 const (
@@ -66,7 +51,14 @@ func nextStatus(t *Thread) Step {
 	if t.Slack == nil || t.Outbox.Closed != "" || s.Done >= t.Turn.Number {
 		return Step{}
 	}
-	if over := t.Run == nil || s.Done+1 < t.Turn.Number; over || s.TS == "" {
+	if t.Unseen() != "" {
+		return Step{Action: DoShowStatus} // Reactions have a budget of their own, so this waits for nothing.
+	}
+	over := t.Run == nil || s.Done+1 < t.Turn.Number
+	if !over && s.Refused {
+		return Step{}
+	}
+	if over || s.TS == "" {
 		if t.Outbox.Pending() {
 			return Step{}
 		}

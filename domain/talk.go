@@ -31,6 +31,8 @@ func (t *Thread) heard(m Message) {
 	if t.Slack == nil || m.SlackTS == "" {
 		return
 	}
+	mark := t.Status.Mark(m.SlackTS)
+	mark.Turn, mark.Dropped = m.Turn, false
 	if talk.Since == "" {
 		talk.Since, talk.Unread = m.SlackTS, m.SlackTS != t.Slack.ThreadTS
 	}

@@ -85,6 +85,7 @@ func (t *Thread) Rerun(turn int, effort string, by Person, now time.Time) error 
 		Number: last.Number + 1, Source: last.Source, Requester: cmp.Or(by, last.Requester), Effort: cmp.Or(effort, last.Effort),
 		From: last.From, To: last.To, Trigger: last.Trigger, ContextFrom: last.ContextFrom, Fetch: last.Fetch,
 	}, now)
+	t.Status.passMarks(last.Number, t.Turn.Number)
 	t.prepare()
 	return nil
 }

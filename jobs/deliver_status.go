@@ -3,19 +3,22 @@ package jobs
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/sark/sark/domain"
 	"github.com/sark/sark/store"
 )
 
-// markPatience is how long a turn's last status waits for the mark on its trigger.
+// markPatience is how long a turn's last status waits for the marks on its messages.
 const markPatience = 15 * time.Second
 
 // showStatus keeps a turn's status message and marks up to date. It has a lane of its own, so that no
 // answer waits for it, and it always shows the turn as it stands now.
 func (s *Service) showStatus(ctx context.Context, j *job, t *domain.Thread) (record, error) {
+	if ts := t.Unseen(); ts != "" {
+		s.cosmetic(ctx, s.Chat.React(ctx, *t.Slack, ts, domain.SeenMark, true))
+		return func(c *change) error { c.t.Status.Mark(ts).Seen = true; return nil }, nil
+	}
 	status, turn, now := t.Status, t.Turn, time.Now()
 	if status.Done+1 < turn.Number {
 		turns, err := s.Store.Turns(ctx, t.Key, status.Done, 1)
@@ -34,43 +37,49 @@ func (s *Service) showStatus(ctx context.Context, j *job, t *domain.Thread) (rec
 			return func(c *change) error { c.t.Status.Defer(until, now); return nil }, nil
 		}
 	}
-	if !status.Marked {
-		trigger, err := s.Store.Message(ctx, t.Key, turn.Trigger)
-		if err != nil {
-			return nil, databaseFault(err)
-		}
-		switch ts := trigger.SlackTS; {
-		case over:
-			return s.markEnd(ctx, t, turn, ts)
-		case ts != "" && !slices.Contains(status.Seen, ts):
-			s.cosmetic(ctx, s.Chat.React(ctx, *t.Slack, ts, domain.SeenMark, true))
-			return func(c *change) error { c.t.Status.Seen = append(c.t.Status.Seen, ts); return nil }, nil
-		}
+	if over && !status.Marked {
+		return s.markEnd(ctx, t, turn)
 	}
 	return s.sendStatus(ctx, j, t, turn)
 }
 
-// markEnd replaces SeenMark with the turn's outcome, on every message that had it.
-func (s *Service) markEnd(ctx context.Context, t *domain.Thread, turn domain.Turn, trigger string) (record, error) {
-	mark, place, seen := turn.Status.Mark(), *t.Slack, t.Status.Seen
-	marked := seen
-	if trigger != "" && !slices.Contains(seen, trigger) {
-		marked = append(slices.Clone(seen), trigger)
-	}
-	for _, ts := range marked {
-		err := s.Chat.React(ctx, place, ts, mark, true)
+// markEnd replaces SeenMark, and any earlier outcome, with the turn's outcome on each of its messages.
+// After an error, it still records those that it got through.
+func (s *Service) markEnd(ctx context.Context, t *domain.Thread, turn domain.Turn) (record, error) {
+	ctx, cancel := context.WithTimeout(ctx, markPatience)
+	defer cancel()
+	// react fails only if another try is worth the wait.
+	react := func(ts, emoji string, on bool) error {
+		err := s.Chat.React(ctx, *t.Slack, ts, emoji, on)
 		if passing(err) && time.Since(turn.EndedAt)+domain.Classify(err).RetryAfter < markPatience {
-			return nil, err
+			return err
 		}
 		s.cosmetic(ctx, err)
+		return nil
 	}
-	for _, ts := range seen {
-		s.cosmetic(ctx, s.Chat.React(ctx, place, ts, domain.SeenMark, false))
+	left, finished := map[string]string{}, false
+	result := func(c *change) error {
+		for ts, outcome := range left {
+			m := c.t.Status.Mark(ts)
+			m.Seen, m.Left = false, outcome
+		}
+		c.t.Status.Marked = finished
+		return nil
 	}
-	if old := t.Status.Mark; turn.Source != turn.Number && trigger != "" && old != "" && old != mark {
-		s.cosmetic(ctx, s.Chat.React(ctx, place, trigger, old, false))
+	for _, m := range t.Status.Marks {
+		if m.Turn != turn.Number {
+			continue
+		}
+		outcome := m.Outcome(turn.Status)
+		for _, emoji := range m.Changes(outcome) {
+			if err := react(m.TS, emoji, emoji == outcome); err != nil {
+				return result, err
+			}
+		}
+		left[m.TS] = outcome
 	}
-	return func(c *change) error { c.t.Status.Marked = true; return nil }, nil
+	finished = true
+	return result, nil
 }
 
 func (s *Service) cosmetic(ctx context.Context, err error) {
@@ -104,8 +113,9 @@ func (s *Service) sendStatus(ctx context.Context, j *job, t *domain.Thread, turn
 		}, nil
 	case code == domain.Invalid:
 		// Trying again cannot help, and the answers may still get through.
-		s.report(ctx, "showing a status", err)
-		over = true
+		if s.report(ctx, "showing a status", err); !over {
+			return func(c *change) error { c.t.Status.Refused = true; return nil }, nil
+		}
 	case err != nil && post.TS == "":
 		return j.doubt(err), err
 	case err != nil:
@@ -126,7 +136,7 @@ func (s *Service) sendStatus(ctx context.Context, j *job, t *domain.Thread, turn
 		switch {
 		case stale || sent != ts: // The message is an earlier try's, and must be edited.
 		case over:
-			*status = domain.Status{Done: turn.Number, Mark: turn.Status.Mark()}
+			status.Finish(turn.Number)
 		default:
 			status.Rev, status.ShownAt, status.NextAt = turn.Rev, c.now, c.now.Add(domain.EditGap(1))
 		}

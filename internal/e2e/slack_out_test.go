@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -63,6 +65,61 @@ func TestSlackStatusAndMarks(t *testing.T) {
 	w.once(thread)
 	calls := w.slack.Calls()
 	require.True(t, calls[len(calls)-1].Has("Done"), "a call came after the last status: %+v", calls[len(calls)-1])
+}
+
+func TestSlackQueuedMessagesAreMarked(t *testing.T) {
+	w := newSlackWorld(t)
+	marked := func(emoji string, messages ...slacktest.Message) {
+		t.Helper()
+		for _, m := range messages {
+			w.Await(m.Text+" to have "+emoji, func() bool { return slices.Equal(w.slack.Current(m).Reactions, []string{emoji}) })
+		}
+	}
+	thread, release := w.slack.Thread("C1"), w.hold("ask-a")
+	w.hold("ask-c")
+	a := thread.Ask(ann, "ask-a")
+	w.run("ask-a")
+	b, c := thread.Ask(ann, "ask-b"), thread.Ask(ben, "ask-c")
+	marked("eyes", a, b, c)
+	release()
+	w.settled(thread, 1)
+	w.run("ask-c")
+	cleared := thread.Ask(ann, "ask-d")
+	marked("white_check_mark", a)
+	marked("eyes", b, c, cleared)
+	// A fault part of the way through the marks loses none of them.
+	w.slack.Inject(slacktest.Fault{Method: "reactions.add", Only: callWith(c.TS), Times: 1, Code: "service_unavailable"})
+	w.slack.Inject(slacktest.Fault{Method: "reactions.remove", Only: callWith(cleared.TS), Times: 1, Status: http.StatusBadGateway})
+	thread.Say(ann, "stop")
+	stopped := w.settled(thread, 2)
+	marked("black_square_for_stop", b, c, cleared)
+
+	w.script("ask-c", nil)
+	w.slack.Click(ann, stopped, "rerun", "")
+	w.settled(thread, 3)
+	marked("white_check_mark", a, b, c)
+	marked("black_square_for_stop", cleared)
+
+	thread.Ask(ann, "ask-e")
+	w.once(thread, "ask-e")
+	state, err := w.App.Service.Thread(t.Context(), thread.ID())
+	require.NoError(t, err)
+	require.Len(t, state.Status.Marks, 1, "only the newest turn's marks are kept")
+}
+
+func TestSlackRefusedProgressStillHasAnEnd(t *testing.T) {
+	w := newSlackWorld(t)
+	w.slack.Inject(slacktest.Fault{Only: callWith("Watch"), Code: "an_error_of_the_future"})
+	offers := func() int {
+		return len(slices.DeleteFunc(w.slack.Calls(), func(c slacktest.Call) bool { return !c.Has("Watch") }))
+	}
+	thread, release := w.slack.Thread("C1"), w.hold("ask-a")
+	trigger := thread.Ask(ann, "ask-a")
+	w.Await("a status to be refused", func() bool { return offers() > 0 })
+	release()
+	require.Contains(t, w.settled(thread, 1).Shown(), "Done")
+	require.Equal(t, []string{"white_check_mark"}, w.slack.Current(trigger).Reactions)
+	require.Equal(t, 1, offers())
 }
 
 func TestSlackLongAnswerIsSplitWithItsCodeUnchanged(t *testing.T) {
