@@ -141,9 +141,17 @@ func TestOnlyALiveTokenWorks(t *testing.T) {
 	live := agentOf(t, s, "t")
 	refused := func(token, says string) {
 		t.Helper()
-		status, reply := (&caller{s: s, token: token}).send(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
-		require.Equal(t, http.StatusUnauthorized, status, reply)
-		require.Contains(t, reply, says)
+		post := toolCall(1, "slack_post_message", args{"text": "intruder"})
+		for _, body := range []string{
+			`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, `{"jsonrpc":"2.0","method":"notifications/initialized"}`,
+			post, "[" + post + "]", toolCall(1, "slack_get_thread", nil), "not JSON",
+		} {
+			status, reply := (&caller{s: s, token: token}).send(body)
+			require.Equal(t, http.StatusUnauthorized, status, "%s: %s", body, reply)
+			require.True(t, json.Valid([]byte(reply)), reply)
+			require.Contains(t, reply, says)
+		}
+		require.NotContains(t, s.Said("t", client.MessageKindAgent, 0), "intruder")
 	}
 	old := live.claims
 	old.IssuedAt = old.IssuedAt.Add(-13 * time.Hour)
