@@ -22,7 +22,9 @@ import (
 )
 
 const (
-	callTimeout   = 30 * time.Second
+	callTimeout = 30 * time.Second
+	// silenceLimit ends a request of git's that GitHub takes and never begins to answer.
+	silenceLimit  = 3 * time.Minute
 	maxReplyBytes = 8 << 20
 	// replayBytes is the size up to which git sends a body whole. Before a larger one, it sends a probe.
 	replayBytes = 1 << 20
@@ -53,7 +55,9 @@ type Client struct {
 
 // New checks config, and makes no request.
 func New(config Config) (_ *Client, err error) {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute, TLSHandshakeTimeout: callTimeout, ResponseHeaderTimeout: silenceLimit}
 	c := &Client{config: config, api: config.URL + "/api/v3", http: &http.Client{
+		Transport: transport,
 		// A moved repository is not the one that the profile names.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
@@ -159,11 +163,10 @@ func refusal(reply *http.Response, repo domain.Repository) error {
 	}
 	_ = json.NewDecoder(io.LimitReader(reply.Body, maxReplyBytes)).Decode(&body) // git's refusals are plain text.
 	cause := fmt.Errorf("GitHub answered %s with %d %s", reply.Request.URL.Path, reply.StatusCode, body.Message)
-	limited := reply.Header.Get("Retry-After") != "" || reply.Header.Get("X-Ratelimit-Remaining") == "0"
 	switch status := reply.StatusCode; {
 	case status >= http.StatusInternalServerError:
 		return errUnreachable.Because(cause)
-	case status == http.StatusTooManyRequests, status == http.StatusForbidden && limited:
+	case status == http.StatusTooManyRequests, status == http.StatusForbidden && limited(reply):
 		return domain.Errorf(domain.Unavailable, "GitHub is limiting sark's requests. Try again in a minute.").Because(cause)
 	case status == http.StatusUnprocessableEntity:
 		for _, e := range body.Errors {
@@ -175,9 +178,17 @@ func refusal(reply *http.Response, repo domain.Repository) error {
 	case status == http.StatusUnauthorized:
 		return domain.Errorf(domain.Permanent, "GitHub did not let sark in. Its operator must check GITHUB_APP_ID and its key, or GITHUB_TOKEN.").Because(cause)
 	default:
-		return domain.Errorf(domain.Permanent,
-			"GitHub does not let sark do that in %s. Its operator must check the name, and give the app or token write access to its contents and pull requests.", repo).Because(cause)
+		return errNoAccess(repo).Because(cause)
 	}
+}
+
+func limited(reply *http.Response) bool {
+	return reply.Header.Get("Retry-After") != "" || reply.Header.Get("X-Ratelimit-Remaining") == "0"
+}
+
+func errNoAccess(repo domain.Repository) *domain.Error {
+	return domain.Errorf(domain.Permanent,
+		"GitHub does not let sark do that in %s. Its operator must check the name, and give the app or token write access to its contents and pull requests.", repo)
 }
 
 // Check tries the credentials on a repository for `sark doctor`. It changes nothing there.

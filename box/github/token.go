@@ -13,8 +13,13 @@ import (
 	"github.com/sark/sark/domain"
 )
 
-// renewBefore keeps a token from running out during a long transfer.
-const renewBefore = 10 * time.Minute
+const (
+	// renewBefore keeps a token from running out during a long transfer.
+	renewBefore = 10 * time.Minute
+	// A new token can take seconds to reach all of GitHub's servers, which refuse it until then.
+	spreadTime  = 6 * time.Second
+	spreadPause = time.Second
+)
 
 // A scope is all that one of an app's tokens can do.
 type scope struct {
@@ -25,6 +30,7 @@ type scope struct {
 type token struct {
 	Token     string    `json:"token"`
 	ExpiresAt time.Time `json:"expires_at"`
+	mintedAt  time.Time
 }
 
 // tokens has the app's newest token for each scope.
@@ -35,9 +41,10 @@ type tokens struct {
 
 func (c *Client) anonymous() bool { return c.key == nil && c.config.Token == "" }
 
-// withToken calls send with a token. One that GitHub refuses is replaced, and if send can be repeated, it is.
+// withToken calls send with a token. If GitHub refuses it, a new one is given time and an old one is
+// replaced, and send is repeated if it can be.
 func (c *Client) withToken(ctx context.Context, s scope, repeatable bool, send func(token string) (*http.Response, error)) (*http.Response, error) {
-	for {
+	for replaced := false; ; {
 		t, err := c.token(ctx, s)
 		if err != nil {
 			return nil, err
@@ -46,14 +53,34 @@ func (c *Client) withToken(ctx context.Context, s scope, repeatable bool, send f
 		if err != nil {
 			return nil, errUnreachable.Because(err)
 		}
-		if reply.StatusCode != http.StatusUnauthorized || c.key == nil {
+		switch {
+		case c.key == nil:
+			return reply, nil
+		case repeatable && time.Since(t.mintedAt) < spreadTime && mayBeUnknown(reply):
+			_ = reply.Body.Close()
+			select {
+			case <-time.After(spreadPause):
+			case <-ctx.Done():
+				return nil, errUnreachable.Because(ctx.Err())
+			}
+		case reply.StatusCode == http.StatusUnauthorized:
+			if c.tokens.byScope.CompareAndDelete(s, t); replaced || !repeatable {
+				return reply, nil
+			}
+			replaced, _ = true, reply.Body.Close()
+		default:
+			if mayBeUnknown(reply) { // The app's rights may have changed, and a token keeps those that it began with.
+				c.tokens.byScope.CompareAndDelete(s, t)
+			}
 			return reply, nil
 		}
-		if c.tokens.byScope.CompareAndDelete(s, t); !repeatable {
-			return reply, nil
-		}
-		repeatable, _ = false, reply.Body.Close()
 	}
+}
+
+// mayBeUnknown reports whether a reply is one that GitHub gives to a token that it does not know.
+func mayBeUnknown(reply *http.Response) bool {
+	status := reply.StatusCode
+	return status == http.StatusUnauthorized || status == http.StatusNotFound || status == http.StatusForbidden && !limited(reply)
 }
 
 func (c *Client) token(ctx context.Context, s scope) (token, error) {
@@ -107,5 +134,9 @@ func (c *Client) mint(ctx context.Context, s scope) (t token, err error) {
 	}
 	err = asApp(http.MethodPost, fmt.Sprintf("/app/installations/%d/access_tokens", installation.ID),
 		map[string]any{"repositories": []string{s.repo.Name}, "permissions": permissions}, &t)
+	if domain.CodeOf(err) == domain.Invalid { // The app lacks the repository, or one of the permissions.
+		err = errNoAccess(s.repo).Because(err)
+	}
+	t.mintedAt = time.Now()
 	return t, err
 }

@@ -37,6 +37,7 @@ type Server struct {
 	noDrafts    bool
 	lostReplies int
 	hiddenLists int
+	tokenDelay  int
 }
 
 // New starts a server that stops with the test.

@@ -41,6 +41,8 @@ type grant struct {
 	Repositories []string          `json:"repositories"`
 	Permissions  map[string]string `json:"permissions"`
 	expired      bool
+	// unknownFor is how many more requests find that it has not reached their server.
+	unknownFor int
 }
 
 func (g *grant) sees(repo string) bool {
@@ -50,10 +52,23 @@ func (g *grant) sees(repo string) bool {
 func (s *Server) grantOf(token string) *grant {
 	if token == Token {
 		return &grant{Permissions: everything}
-	} else if g := s.tokens[token]; g != nil && !g.expired {
-		return g
 	}
-	return nil
+	g := s.tokens[token]
+	if g == nil || g.expired {
+		return nil
+	}
+	if g.unknownFor > 0 {
+		g.unknownFor--
+		return nil
+	}
+	return g
+}
+
+// DelayTokens has each of the app's later tokens refused at first, as before it has reached every server.
+func (s *Server) DelayTokens(refusals int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tokenDelay = refusals
 }
 
 // AppSettings are those with which sark acts as the app.
@@ -113,7 +128,7 @@ func (s *Server) mint(r *http.Request) (int, any) {
 	if !isApp(r) {
 		return problem(http.StatusUnauthorized, "A JSON web token could not be decoded")
 	}
-	g := &grant{}
+	g := &grant{unknownFor: s.tokenDelay}
 	_ = json.NewDecoder(r.Body).Decode(g)
 	if strings.Contains(strings.Join(g.Repositories, ""), "/") {
 		return problem(http.StatusUnprocessableEntity, "There is at least one repository that does not exist or is not accessible to the parent installation.")
