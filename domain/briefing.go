@@ -1,23 +1,24 @@
 package domain
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
 
-// profilePrefix has no space after its colon, unlike a sentence that starts with the word.
-var profilePrefix = regexp.MustCompile(`(?is)^\s*profile:([\w-]+)(?:\s+(\S.*))?\s*$`)
+var profilePrefix = regexp.MustCompile(`(?is)^[\s\pZ]*profile:(\pZ*)([\w-]+)[,:.]?(?:[\s\pZ]+(.*))?$`)
 
-// CutProfile takes "profile:NAME" off the start of a chat message. Alone, it also stays as the text.
-func CutProfile(text string) (name, rest string) {
-	switch m := profilePrefix.FindStringSubmatch(text); {
-	case m == nil:
+// Cut takes "profile:NAME" off the start of a chat message. Alone, it also stays as the text. With a space
+// after the colon it could be a sentence, so then NAME must be a profile's.
+func (ps Profiles) Cut(text string) (name, rest string) {
+	m := profilePrefix.FindStringSubmatch(text)
+	if m == nil {
 		return "", text
-	case m[2] == "":
-		return m[1], text
-	default:
-		return m[1], m[2]
 	}
+	if _, known := ps.ByName[strings.ToLower(m[2])]; m[1] != "" && !known {
+		return "", text
+	}
+	return m[2], cmp.Or(m[3], text)
 }
 
 // Briefing is what a profile adds to the instructions in each prompt.

@@ -48,7 +48,7 @@ func (s *Service) Hear(ctx context.Context, e *Event, h Heard) error {
 			return err
 		}
 		var profile string
-		profile, m.Text = domain.CutProfile(m.Text)
+		profile, m.Text = s.Profiles.Cut(m.Text)
 		if refusal := c.t.ChooseProfile(s.Profiles, profile); refusal != nil {
 			c.t.Notify("That message was not run. "+domain.Classify(refusal).Message, c.now)
 			return nil

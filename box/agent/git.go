@@ -109,8 +109,12 @@ func (t *turn) setUp() error {
 	if t.answer = strings.TrimSpace(output.String()); !ok {
 		return errors.New("the set-up script failed")
 	}
-	// git reads any file that is as new as the index. Nothing will write to these again, so it need not.
 	for _, repo := range t.Checkout.Repositories {
+		// What the script changed in tracked files would otherwise turn up in pull requests.
+		if output := (&excerpt{tailSize: maxErrorChars / 2}); !t.script(output, "git", "-C", "./"+repo.Name, "reset", "--quiet", "--hard") {
+			return failf("the set-up script left %s unusable: %s", repo, output)
+		}
+		// git reads any file that is as new as the index. Nothing will write to these again, so it need not.
 		soon := time.Now().Add(time.Second)
 		_ = os.Chtimes(path.Join(WorkDir, repo.Name, ".git/index"), soon, soon)
 	}

@@ -75,9 +75,14 @@ func (g *gitProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer context.AfterFunc(turn, cancel)()
 	r = r.WithContext(ctx)
 
+	service := r.URL.Query().Get("service")
+	if route != fetchService && service != fetchService && g.Author().Branch == "" {
+		http.Error(w, "A set-up script may only fetch.", http.StatusForbidden)
+		return
+	}
 	request := github.GitRequest{Repository: g.Repositories[i], Method: r.Method, Path: route, Header: http.Header{}, Body: r.Body}
 	copyHeaders(request.Header, r.Header, "User-Agent", "Accept", "Content-Type")
-	service, err := r.URL.Query().Get("service"), error(nil)
+	var err error
 	switch r.Method + " " + route + " " + service {
 	case "GET info/refs " + fetchService, "GET info/refs " + pushService:
 		request.Path, request.Body, request.Writes = route+"?service="+service, http.NoBody, service == pushService
@@ -102,15 +107,16 @@ func (g *gitProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// elsewhere sends git back to GitHub's own address, by the proxy and with no credential, if the profile
+// elsewhere sends a fetch back to GitHub's own address, by the proxy and with no credential, if the profile
 // lets it go there. That serves public dependencies.
 func (g *gitProxy) elsewhere(w http.ResponseWriter, r *http.Request, name string) {
-	site := g.GitHub.URL
-	if g.hosts.reach(site.Hostname(), cmp.Or(site.Port(), "443")) != nowhere {
-		http.Redirect(w, r, site.String()+"/"+strings.TrimPrefix(r.URL.RequestURI(), GitPath), http.StatusFound) //nolint:gosec // The host is the operator's.
-		return
+	if site := g.GitHub.URL; r.Method == http.MethodGet && r.URL.Query().Get("service") == fetchService {
+		if g.hosts.reach(site.Hostname(), cmp.Or(site.Port(), "443")) != nowhere {
+			http.Redirect(w, r, site.String()+"/"+name+".git/info/refs?service="+fetchService, http.StatusFound) //nolint:gosec // The host is the operator's.
+			return
+		}
+		g.box.Record(domain.Receipt{RefusedHosts: []string{site.Host}})
 	}
-	g.box.Record(domain.Receipt{RefusedHosts: []string{site.Host}})
 	http.Error(w, name+" is not one of this thread's repositories.", http.StatusForbidden)
 }
 

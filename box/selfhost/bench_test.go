@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sark/sark/box"
+	"github.com/sark/sark/box/boxtest"
 )
 
 // hinted is a Watcher for one box at a time.
@@ -28,7 +29,9 @@ func (l *lab) turner() func(id string) {
 	hints := make(hinted, 1)
 	go l.Watch(l.ctx, hints)
 	return func(id string) {
-		run := l.start(id, "echo hello")
+		prompt := boxtest.NewPrompt("echo hello")
+		prompt.Author.Branch = "sark/" + id
+		run := l.send(id, prompt)
 		for range hints {
 			progress, err := l.Poll(l.ctx, id, run)
 			require.NoError(l.t, err)

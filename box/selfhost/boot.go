@@ -102,7 +102,8 @@ func (s *sandbox) launch(secret string) Launch {
 		launch.Mounts = append(launch.Mounts, Mount{Host: s.path(diskDir, dir), Path: dir})
 	}
 	if len(profile.Repositories) > 0 {
-		launch.Env = append(launch.Env, "GIT_CONFIG_SYSTEM="+agent.SocketDir+"/"+agent.GitConfigFile, "GIT_TERMINAL_PROMPT=0")
+		launch.Env = append(launch.Env, "GIT_CONFIG_SYSTEM="+agent.SocketDir+"/"+agent.GitConfigFile, "GIT_TERMINAL_PROMPT=0",
+			"GIT_LFS_SKIP_SMUDGE=1") // The gateway serves no LFS, and a clone must not fail for that.
 	}
 	for name, value := range s.spec.Env {
 		launch.Env = append(launch.Env, name+"="+domain.Clean(value))

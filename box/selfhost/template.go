@@ -26,6 +26,8 @@ const (
 type template struct {
 	b       *Backend
 	profile domain.Profile
+	// site is where its repositories come from.
+	site string
 
 	// copying is held for reading while a version is copied, so that none is removed under a copy.
 	copying sync.RWMutex
@@ -49,14 +51,19 @@ type templateStatus struct {
 	Problem  string `json:"problem,omitempty"`
 }
 
-func contentsOf(p domain.Profile) string { return domain.Digest(fmt.Sprint(p.Repositories, p.Image)) }
+func contentsOf(site string, p domain.Profile) string {
+	if len(p.Repositories) == 0 {
+		site = ""
+	}
+	return domain.Digest(fmt.Sprint(site, p.Repositories, p.Image))
+}
 
 // readStatus forgets a version that is gone, or that holds other repositories than the profile now grants.
-func readStatus(dataDir string, p domain.Profile) (status templateStatus) {
+func readStatus(dataDir, site string, p domain.Profile) (status templateStatus) {
 	dir := filepath.Join(dataDir, templatesDir, p.Name)
 	content, _ := os.ReadFile(filepath.Join(dir, statusFile)) //nolint:gosec // The operator chose the folder.
 	_ = json.Unmarshal(content, &status)                      // Without it, the template is built again.
-	if _, err := os.Stat(filepath.Join(dir, status.Version, diskDir)); err != nil || status.Contents != contentsOf(p) {
+	if _, err := os.Stat(filepath.Join(dir, status.Version, diskDir)); err != nil || status.Contents != contentsOf(site, p) {
 		status = templateStatus{Problem: status.Problem}
 	}
 	return status
@@ -66,7 +73,8 @@ func readStatus(dataDir string, p domain.Profile) (status templateStatus) {
 func (b *Backend) keepTemplates() {
 	for name, p := range b.config.Profiles.ByName {
 		if p.Built() {
-			t := &template{b: b, profile: p, status: readStatus(b.config.DataDir, p)}
+			t := &template{b: b, profile: p, site: b.checkout(p, "").Site}
+			t.status = readStatus(b.config.DataDir, t.site, p)
 			t.pending = t.status.Version == "" || t.status.Script != domain.Digest(p.Setup)
 			b.templates[name] = t
 		}
@@ -119,7 +127,7 @@ func (t *template) rebuild() bool {
 	log, began := t.b.config.Logger.With("profile", t.profile.Name), time.Now()
 	log.Info("building a template")
 	status := templateStatus{
-		Version: began.UTC().Format("20060102-150405-") + rand.Text()[:4], Contents: contentsOf(t.profile), Script: domain.Digest(t.profile.Setup),
+		Version: began.UTC().Format("20060102-150405-") + rand.Text()[:4], Contents: contentsOf(t.site, t.profile), Script: domain.Digest(t.profile.Setup),
 	}
 	err := os.MkdirAll(t.path(""), 0o700)
 	if err == nil {
@@ -178,7 +186,7 @@ func (t *template) draft(ctx context.Context) (string, error) {
 	t.mu.Unlock()
 	switch {
 	case pending:
-		return "", domain.Errorf(domain.Unavailable, "sark is preparing the first sandbox of the profile %s.", t.profile.Name).After(2 * time.Second)
+		return "", domain.Errorf(domain.Unavailable, "sark is preparing the profile %s, which takes as long as its set-up.", t.profile.Name).After(2 * time.Second)
 	case version == "":
 		return "", domain.Errorf(domain.Permanent,
 			"sark could not prepare a sandbox for the profile %s, and keeps trying. Its operator can see why with `sark doctor`.", t.profile.Name)
@@ -213,8 +221,8 @@ func (t *template) restock() {
 }
 
 // CheckTemplate says how a profile's built template stands. It only reads, so it is safe beside the service.
-func CheckTemplate(dataDir string, p domain.Profile) domain.Finding {
-	status := readStatus(dataDir, p)
+func CheckTemplate(dataDir, site string, p domain.Profile) domain.Finding {
+	status := readStatus(dataDir, site, p)
 	f := domain.Finding{Subject: "template of " + p.Name, OK: status.Problem == "", Detail: "not built yet; sark builds it while it runs"}
 	if status.Version != "" {
 		f.Detail = "built at " + status.BuiltAt.UTC().Format(time.RFC3339)

@@ -65,7 +65,7 @@ func checkProfiles(ctx context.Context, cfg config.Config, profiles domain.Profi
 			}
 		}
 		if p.Built() {
-			findings = append(findings, selfhost.CheckTemplate(cfg.DataDir, p))
+			findings = append(findings, selfhost.CheckTemplate(cfg.DataDir, cfg.GitHubURL, p))
 		}
 		for _, repo := range p.Repositories {
 			repositories[repo.String()] = repo

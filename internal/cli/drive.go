@@ -23,11 +23,12 @@ import (
 )
 
 type driveCommand struct {
-	Thread string   `placeholder:"ID" help:"The thread, and so the sandbox, to use. The default is a new one."`
-	URL    string   `placeholder:"URL" help:"A running sark to use, with API_TOKEN. The default is 'sark dev', which is started for this call if it is not running."`
-	Effort string   `placeholder:"LEVEL" help:"The agent's reasoning effort, such as low or high."`
-	Stop   bool     `help:"Archive the thread's sandbox, after the turn if there is a message."`
-	Text   []string `arg:"" optional:"" help:"The message, or - to read it from standard input."`
+	Thread  string   `placeholder:"ID" help:"The thread, and so the sandbox, to use. The default is a new one."`
+	URL     string   `placeholder:"URL" help:"A running sark to use, with API_TOKEN. The default is 'sark dev', which is started for this call if it is not running."`
+	Effort  string   `placeholder:"LEVEL" help:"The agent's reasoning effort, such as low or high."`
+	Profile string   `placeholder:"NAME" help:"The profile for a new thread."`
+	Stop    bool     `help:"Archive the thread's sandbox, after the turn if there is a message."`
+	Text    []string `arg:"" optional:"" help:"The message, or - to read it from standard input."`
 }
 
 // Validate is called by the parser, so that its errors count as wrong usage.
@@ -81,7 +82,7 @@ func (c *driveCommand) Run(ctx context.Context, g *globals) (err error) {
 		return session.Archive(ctx)
 	}
 
-	sent, err := session.Converse(ctx, client.Prompt{Text: text, Effort: c.Effort})
+	sent, err := session.Converse(ctx, client.Prompt{Text: text, Effort: c.Effort, Profile: c.Profile})
 	// With no service left to archive it when idle, the box would run on unwatched.
 	if sent && (c.Stop || visit != nil && visit.Brief && visit.Leave()) {
 		err = errors.Join(err, session.Archive(context.WithoutCancel(ctx)))

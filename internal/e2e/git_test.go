@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -76,10 +75,8 @@ func (w *gitWorld) reconfigure(profiles string) {
 	w.Start()
 }
 
-func (w *gitWorld) lastTurnReceipt(thread string) (branch, pull string, refusedHosts []string) {
-	t, err := w.App.Service.Thread(context.Background(), thread)
-	require.NoError(w.tb, err)
-	return t.Turn.Receipt.Branch, t.Turn.Receipt.PullRequest, t.Turn.Receipt.RefusedHosts
+func (w *gitWorld) lastReceipt(thread string) client.Receipt {
+	return w.Ended(thread, w.Thread(thread).Turn.Number).Receipt
 }
 
 func (w *gitWorld) links(thread string) (links []string) {
@@ -108,14 +105,12 @@ func TestPushToMainIsStopped(t *testing.T) {
 	require.Contains(t, w.refused("a", "head -c 3000000 /dev/urandom >big && "+commitAll+"git push origin HEAD:main"), "only to the branches")
 	require.Contains(t, w.refused("a", "git checkout -q -b mine && sark pr --title x"), "only to the branches")
 	require.Equal(t, before, w.hub.Git(shop, "for-each-ref"))
-	branch, _, _ := w.lastTurnReceipt("a")
-	require.Empty(t, branch)
+	require.Empty(t, w.lastReceipt("a").Branch)
 
 	w.sh("a", fmt.Sprintf("git push -q origin HEAD:%[1]s-2 && git push -q origin HEAD:%[1]s && git push -q origin :%[1]s-2", own))
 	require.ElementsMatch(t, []string{"refs/heads/main", "refs/heads/" + own, "refs/heads/" + other}, w.hub.Refs(shop))
 	require.Equal(t, "3000000", w.hub.Git(shop, "cat-file", "-s", own+":big"))
-	branch, _, _ = w.lastTurnReceipt("a")
-	require.Equal(t, own, branch)
+	require.Equal(t, own, w.lastReceipt("a").Branch)
 }
 
 func TestAnotherRepositoryIsStopped(t *testing.T) {
@@ -155,13 +150,13 @@ func TestGitGoesOnAfterATokenExpiresAndARestart(t *testing.T) {
 	own := w.branch("a")
 	work := filepath.Join(w.Settings["SARK_DATA_DIR"], "boxes", w.Thread("a").BoxId, "disk/work")
 	step := func(name string) string {
-		return fmt.Sprintf("touch ../at-%[1]s && until test -e ../go-%[1]s; do sleep 0.02; done && git fetch -q && echo >%[1]s && %[2]s sark pr --title %[1]s", name, commitAll)
+		return fmt.Sprintf("touch ../at-%[1]s && until test -e ../go-%[1]s; do sleep 0.02; done && head -c 2000000 /dev/urandom >%[1]s && %[2]s sark pr --title %[1]s && git fetch -q", name, commitAll)
 	}
 	turn := w.Say("a", "cd shop && "+step("one")+" && "+step("two")+" && "+step("three")).Turn
 	for _, s := range []struct {
 		name string
 		do   func()
-	}{{"one", func() {}}, {"two", w.hub.ExpireTokens}, {"three", w.Restart}} {
+	}{{"one", func() {}}, {"two", func() { w.hub.ExpireTokens(); w.hub.DelayTokens(2) }}, {"three", w.Restart}} {
 		w.Await("step "+s.name, func() bool { _, err := os.Stat(filepath.Join(work, "at-"+s.name)); return err == nil })
 		s.do()
 		require.NoError(t, os.WriteFile(filepath.Join(work, "go-"+s.name), nil, 0o600))
