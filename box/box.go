@@ -13,7 +13,7 @@ import (
 // matters in memory: a backend made afresh, after a crash, carries on with the same boxes and runs.
 //
 // Its errors are the three sentinels below or a *domain.Error. Unavailable and Unsure are retried for as
-// long as it takes; any other code fails the turn, and the thread is shown the message.
+// long as it takes, or up to the error's Tries; any other code fails the turn, and the thread is shown why.
 type Backend interface {
 	// For returns the backend as it serves one of the profiles that it was made with: Create, Resume,
 	// Register, Prompt and Efforts go by that profile. Otherwise they go by the default one.

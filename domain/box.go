@@ -158,11 +158,14 @@ func (t *Thread) BoxStopped(now time.Time) {
 
 // BoxLost notes that the box and its files no longer exist. The next turn gets a new one.
 func (t *Thread) BoxLost(now time.Time) {
-	const gone = "This thread's sandbox no longer exists, and its files are gone."
+	const (
+		gone = "This thread's sandbox no longer exists, and its files are gone."
+		next = " The next turn starts in a new one."
+	)
 	switch {
 	case t.handedOver():
 		t.Run.StopAt = time.Time{} // Whoever stopped the run still needs to hear this.
-		t.Ended(Outcome{Status: TurnFailed, Error: gone + " The next turn starts in a new one."}, now)
+		t.Ended(Outcome{Status: TurnFailed, Error: gone + next}, now)
 	case t.Origin.Copying && t.Box.ID != "":
 		// The copy was lost before anyone used it, and the parent is still waiting: copy again.
 		t.Box = Box{From: t.Box.From, Conversation: t.Box.Conversation, Setbacks: t.Box.Setbacks, Used: true}
@@ -170,8 +173,10 @@ func (t *Thread) BoxLost(now time.Time) {
 		return
 	case t.Origin.Copying:
 		t.Notify(noFilesToFork, now)
-	case t.Box.Used && !t.Deleted:
+	case t.Box.Used && t.Run != nil:
 		t.Notify(gone+" The agent carries on in a new one, with the thread's history.", now)
+	case t.Box.Used && !t.Deleted:
+		t.Notify(gone+next, now)
 	}
 	t.Box, t.Epoch = Box{Setbacks: t.Box.Setbacks}, newEpoch()
 	t.Origin.Copying = false

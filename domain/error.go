@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -38,6 +39,10 @@ type Error struct {
 	Message string
 	// RetryAfter is how long the other side asked us to wait, if it did.
 	RetryAfter time.Duration
+	// Tries, if set, is how often a passing failure is met before it counts as lasting. Verdict then
+	// takes the place of Message.
+	Tries   int
+	Verdict string
 	// Cause is for the log alone.
 	Cause error
 }
@@ -60,6 +65,16 @@ func (e *Error) After(wait time.Duration) *Error {
 	c.RetryAfter = wait
 	return &c
 }
+
+// AtMost returns a copy of e for a fault of one box, which waiting may never mend.
+func (e *Error) AtMost(tries int, verdict string) *Error {
+	c := *e
+	c.Tries, c.Verdict = tries, verdict
+	return &c
+}
+
+// Final is what users are told when nobody will try again.
+func (e *Error) Final() string { return cmp.Or(e.Verdict, e.Message) }
 
 // Passing reports whether the call that failed may work later.
 func (e *Error) Passing() bool { return e.Code == Unavailable || e.Code == Unsure }

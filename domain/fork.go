@@ -32,6 +32,7 @@ type Loan struct {
 
 const (
 	noFilesToFork = "The original thread's files no longer exist, so this fork starts without them."
+	forkNotMade   = "This fork has none of the original thread's files. Fork that thread again to get them."
 	// loanCheck is how often a parent looks for forks that let go without saying so.
 	loanCheck = 2 * time.Second
 )

@@ -6,6 +6,8 @@ import "time"
 type Retry struct {
 	Failures int       `json:"failures,omitempty"`
 	At       time.Time `json:"at,omitzero"`
+	// Strikes counts those of the failures that are not retried for ever.
+	Strikes int `json:"strikes,omitempty"`
 	// Reason is what users are told of the wait.
 	Reason string `json:"reason,omitempty"`
 }
@@ -13,8 +15,8 @@ type Retry struct {
 const (
 	firstBackoff = 100 * time.Millisecond
 	maxBackoff   = 8 * time.Second
-	// maxInternalFailures is how often an error that nobody classified is retried.
-	maxInternalFailures = 6
+	// internalTries is how often a step may meet an error that nobody classified.
+	internalTries = 7
 	// A wait that is shorter than this is not worth a notice.
 	noticeableDelay = 1500 * time.Millisecond
 )
@@ -24,12 +26,19 @@ func (t *Thread) Succeeded(lane LaneID) { t.Lanes[lane].Retry = Retry{} }
 
 // Backoff schedules another try after a passing failure, and reports whether err was one.
 func (t *Thread) Backoff(lane LaneID, err *Error, now time.Time) bool {
-	failures := t.Lanes[lane].Retry.Failures
-	if !err.Passing() && (err.Code != Internal || failures >= maxInternalFailures) {
-		t.Succeeded(lane)
-		return false
+	retry, tries := &t.Lanes[lane].Retry, err.Tries
+	if err.Code == Internal {
+		tries = internalTries
+	} else if !err.Passing() {
+		tries = 1
 	}
-	wait := min(firstBackoff<<min(failures, 10), maxBackoff)
+	if tries > 0 {
+		if retry.Strikes++; retry.Strikes >= tries {
+			t.Succeeded(lane)
+			return false
+		}
+	}
+	wait := min(firstBackoff<<min(retry.Failures, 10), maxBackoff)
 	// Threads that failed together must not come back together.
 	wait = max(wait, err.RetryAfter) + wait*time.Duration(t.Key%16)/64
 	t.wait(lane, err.Message, wait, now)
@@ -41,7 +50,7 @@ func (t *Thread) Backoff(lane LaneID, err *Error, now time.Time) bool {
 
 func (t *Thread) wait(lane LaneID, reason string, wait time.Duration, now time.Time) {
 	retry := &t.Lanes[lane].Retry
-	*retry = Retry{Failures: retry.Failures + 1, At: now.Add(wait), Reason: reason}
+	retry.Failures, retry.At, retry.Reason = retry.Failures+1, now.Add(wait), reason
 }
 
 // TellDelay tells the thread that its turn is waiting, once for each turn.

@@ -1,6 +1,7 @@
 package domain_test
 
 import (
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -97,5 +98,22 @@ func TestFileName(t *testing.T) {
 		"a\r\nb\u202e.txt": "ab.txt", strings.Repeat("é", 200) + "x.png": strings.Repeat("é", 97) + "x.png",
 	} {
 		require.Equal(t, want, domain.FileName(given), given)
+	}
+}
+
+func TestAnOutageUsesUpNoneOfAFaultsTries(t *testing.T) {
+	t.Parallel()
+	outage := domain.Errorf(domain.Unavailable, "Down.")
+	for fault, tries := range map[*domain.Error]int{
+		domain.Errorf(domain.Permanent, "No."): 1, outage.AtMost(3, "Broken."): 3, domain.Classify(io.EOF): 7,
+	} {
+		var thread domain.Thread
+		for try := 1; try <= tries; try++ {
+			for range 20 {
+				require.True(t, thread.Backoff(domain.StepLane, outage, time.Now()))
+			}
+			require.Equal(t, try < tries, thread.Backoff(domain.StepLane, fault, time.Now()), "%v, try %d", fault, try)
+		}
+		require.Zero(t, thread.Lanes[domain.StepLane].Retry)
 	}
 }

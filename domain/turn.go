@@ -125,6 +125,9 @@ func (t *Thread) Fail(problem string, now time.Time) {
 		t.LastError = problem
 		t.Notify(problem, now)
 	}
+	if t.Origin.Copying && t.Box.ID == "" && t.Box.State != BoxStarting {
+		t.Notify(forkNotMade, now)
+	}
 	t.stopCopying()
 }
 

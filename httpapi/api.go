@@ -57,7 +57,7 @@ func New(config Config) http.Handler {
 // joinLists reads kind=a&kind=b, which many clients send for a list, as kind=a,b. Huma would drop the b.
 func joinLists(u *url.URL) {
 	query := u.Query()
-	for _, name := range []string{"kind", "type"} {
+	for _, name := range []string{"kind", "type", "by"} {
 		if values := query[name]; len(values) > 1 {
 			query.Set(name, strings.Join(values, ","))
 			u.RawQuery = query.Encode()

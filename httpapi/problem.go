@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -62,6 +63,10 @@ const maxErrorDetails = 10
 // dropEchoes keeps a validation error small: Huma would send back each bad value, and the body with it.
 func dropEchoes(_ huma.Context, _ string, v any) (any, error) {
 	if problem, ok := v.(*huma.ErrorModel); ok {
+		if len(problem.Errors) > 1 && problem.Status == http.StatusBadRequest {
+			// A resolver also judges a body that could not be read, whose text then seems blank.
+			problem.Errors = slices.DeleteFunc(problem.Errors, func(d *huma.ErrorDetail) bool { return d.Location == "" })
+		}
 		problem.Errors = problem.Errors[:min(len(problem.Errors), maxErrorDetails)]
 		for _, detail := range problem.Errors {
 			detail.Value, detail.Location, detail.Message = nil, domain.Line(detail.Location, 100), domain.Line(detail.Message, 300)

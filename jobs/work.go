@@ -200,7 +200,7 @@ func (c *change) failed(action domain.Action, turn int, err error) {
 		c.t.Succeeded(lane)
 		c.t.BoxStopped(c.now)
 	case !c.t.Backoff(lane, e, c.now):
-		c.t.GiveUp(action, turn, c.s.Redactor.Text(e.Message), c.now)
+		c.t.GiveUp(action, turn, c.s.Redactor.Text(e.Final()), c.now)
 	}
 }
 

@@ -13,6 +13,8 @@ import (
 const (
 	archiveWait = 45 * time.Second
 	desktopWait = 20 * time.Second
+	// saveTries is few, since a thread's messages wait while its box, which works, is being archived.
+	saveTries = 4
 )
 
 // Resume looks first, because a resume counts as a start and its effect on a running box is not documented.
@@ -50,7 +52,8 @@ func (b *Backend) Archive(ctx context.Context, id string) error {
 		case err != nil, s.State == "archived", s.State == "error":
 			return err
 		case s.Stop.Status == "failing":
-			return domain.Errorf(domain.Unsure, "Boat is failing to save the sandbox, and keeps it running.").After(10 * time.Second)
+			return domain.Errorf(domain.Unsure, "Boat is failing to save the sandbox, and keeps it running.").After(5*time.Second).
+				AtMost(saveTries, "Boat could not save the sandbox, so it is still running.")
 		case s.Stop.Status == "superseded":
 			return unfinished
 		}

@@ -19,6 +19,8 @@ const (
 	eventLag = 2 * time.Second
 	// previewChars is how much of a conversation's last prompt Boat shows.
 	previewChars = 80
+	// hiddenRunTries take about five minutes. The time cap does not apply until a run is found.
+	hiddenRunTries = 35
 )
 
 // Prompt implements box.Backend.
@@ -94,7 +96,8 @@ func (b *Backend) FindRun(ctx context.Context, id, marker string) (box.Run, bool
 		if c.Prompts > 0 && len(prompts) >= c.Prompts {
 			return answer(true, nil)
 		}
-		return answer(false, domain.Errorf(domain.Unavailable, "Boat has the prompt, but does not show its run yet.").After(time.Second))
+		return answer(false, domain.Errorf(domain.Unavailable, "Boat has the prompt, but does not show its run yet.").After(time.Second).
+			AtMost(hiddenRunTries, "Boat took the prompt, and never showed its run. Re-run the turn to try again."))
 	}
 	return answer(false, nil)
 }

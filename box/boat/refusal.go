@@ -86,6 +86,16 @@ var passing = map[string]struct {
 	"fork_failed":             {"Boat failed to copy the sandbox.", 15 * time.Second},
 }
 
+// stubborn lists the passing refusals that may be the fault of one box's disk, and what to say when they
+// have not passed. The box is not replaced, since its files may yet come back.
+var stubborn = map[string]string{
+	"resume_failed": "Boat keeps failing to resume this thread's sandbox. Re-run the turn to try again, or start a new thread to go on without its files.",
+	"fork_failed":   "Boat keeps failing to copy the sandbox that this thread starts from.",
+}
+
+// stubbornTries take about two minutes.
+const stubbornTries = 8
+
 // lasting lists the refusals that only the operator can mend.
 var lasting = map[string]string{
 	"api_key_expired":             "The Boat API key has expired. The operator must create a new one and set BOX_API_KEY.",
@@ -103,7 +113,11 @@ func (b *Backend) classify(r request, refused refusal) error {
 		return domain.Errorf(domain.Permanent, format, args...).Because(refused)
 	}
 	if known, ok := passing[refused.code]; ok {
-		return domain.Errorf(domain.Unavailable, "%s", known.message).After(cmp.Or(refused.retryAfter, known.wait)).Because(refused)
+		err := domain.Errorf(domain.Unavailable, "%s", known.message).After(cmp.Or(refused.retryAfter, known.wait)).Because(refused)
+		if verdict, ok := stubborn[refused.code]; ok {
+			return err.AtMost(stubbornTries, verdict)
+		}
+		return err
 	}
 	if message, ok := lasting[refused.code]; ok {
 		return permanent("%s", message)

@@ -43,6 +43,8 @@ type Box struct {
 	hasSnapshot   bool
 	expired       bool
 	desktopAsked  bool
+	unsavable     bool
+	stopStatus    string
 	commands      []string
 	runs          []*Run
 	unfinished    int
@@ -98,6 +100,9 @@ func (x *Box) Expire() { x.server.locked(func() { x.move(archived); x.expired = 
 
 // Break puts the box in the state "error", from which it can be resumed.
 func (x *Box) Break() { x.server.locked(func() { x.move(broken) }) }
+
+// FailSaves has each stop leave the box running, with the stop's status "failing".
+func (x *Box) FailSaves() { x.server.locked(func() { x.unsavable = true }) }
 
 // Cancel says that no machine was found. One GET shows that, and then the box is gone.
 func (x *Box) Cancel() { x.server.locked(func() { x.move(cancelled) }) }
@@ -164,6 +169,10 @@ func (x *Box) deadline() {
 }
 
 func (x *Box) stop() {
+	if x.unsavable {
+		x.stopStatus = "failing"
+		return
+	}
 	x.move(archiving)
 	x.later(x.server.options.StopTime, func() { x.move(archived) })
 }
@@ -175,10 +184,14 @@ type view struct {
 	DesktopAvailable  bool              `json:"desktopAvailable"`
 	SnapshotAvailable bool              `json:"snapshotAvailable"`
 	DataExpiredAt     any               `json:"dataExpiredAt"`
+	Stop              object            `json:"stop,omitempty"`
 }
 
 func (x *Box) view() view {
 	v := view{ID: x.ID, State: x.state(), Labels: x.Labels, DesktopAvailable: true, SnapshotAvailable: x.hasSnapshot || x.phase == archived}
+	if x.stopStatus != "" {
+		v.Stop = object{"status": x.stopStatus}
+	}
 	if x.expired {
 		v.SnapshotAvailable, v.DataExpiredAt = false, "2026-10-01T00:00:00.000Z"
 	}

@@ -76,6 +76,7 @@ func TestBadRequestsGetAClearRefusalAndLeaveNothing(t *testing.T) {
 		{"POST", "/api/threads/t/fork", `{"threadId":"a\u0000"}`, 400, "NUL"},
 	} {
 		status, reply := s.Do(c.method, c.path, c.body)
+		require.Equal(t, c.says == "blank", strings.Contains(reply, "blank"), reply)
 		var problem client.ErrorModel
 		require.NoError(t, json.Unmarshal([]byte(reply), &problem), reply)
 		require.Equal(t, c.status, status, "%.80s %.80s: %s", c.path, c.body, reply)

@@ -142,3 +142,42 @@ func TestBoatLostConversationStartsAgainWithTheHistory(t *testing.T) {
 	require.Equal(t, "later", s.Ask("a", "echo later"))
 	require.Contains(t, s.boat.Runs()[1].Prompt, "echo earlier")
 }
+
+func TestBoatBoxThatWillNotResumeFailsTheTurnAndKeepsItsFiles(t *testing.T) {
+	t.Parallel()
+	s := startOnBoat(t, boattest.Options{}, apptest.Settings{"MAX_ACTIVE_BOXES": "1"})
+	s.Ask("a", "echo banana >fruit; echo ok")
+	s.control("a", "archive", "")
+	s.Archived("a")
+	lift := s.boat.Inject(boattest.Fault{Op: boattest.Resume, Status: http.StatusConflict, Code: "resume_failed", RetryAfter: time.Second})
+	turn := s.Ended("a", s.Say("a", "cat fruit").Turn)
+	require.Equal(t, client.TurnStatusFailed, turn.Status)
+	require.Contains(t, turn.Error, "start a new thread to go on without its files")
+	require.Equal(t, 8, s.boat.Count(boattest.Resume))
+	require.Equal(t, "ok", s.Ask("b", "echo ok"), "its slot is free")
+
+	lift()
+	s.control("a", "rerun", "{}")
+	require.Equal(t, []string{"ok", "banana"}, s.answers("a", turn.Number+1))
+}
+
+func TestBoatForkThatKeepsFailingSaysSoAndReleasesItsParent(t *testing.T) {
+	t.Parallel()
+	s := startOnBoat(t, boattest.Options{}, nil)
+	s.Ask("parent", "echo banana >fruit; echo ok")
+	s.boat.Inject(boattest.Fault{Op: boattest.Fork, Status: http.StatusConflict, Code: "fork_failed", RetryAfter: time.Second})
+	s.control("parent", "fork", `{"threadId": "child"}`)
+	require.Equal(t, "banana", s.Ask("parent", "cat fruit"))
+	require.Contains(t, s.notices("child"), "keeps failing to copy")
+	require.Contains(t, s.notices("child"), "none of the original thread's files")
+}
+
+func TestBoatBoxThatCannotBeSavedGoesOnWorking(t *testing.T) {
+	t.Parallel()
+	s := startOnBoat(t, boattest.Options{}, nil)
+	s.Ask("a", "echo banana >fruit; echo ok")
+	s.box("a").FailSaves()
+	s.control("a", "archive", "")
+	require.Equal(t, "banana", s.Ask("a", "cat fruit"))
+	require.Len(t, s.boat.Boxes(), 1)
+}
