@@ -27,7 +27,6 @@ var (
 	barePing  = regexp.MustCompile(`(?i)@((?:channel|here|everyone|group)\b)`)
 	// openingBracket takes in the tokens that may stay: one person, a channel's name, a link.
 	openingBracket = regexp.MustCompile(`\\\\|\\?<(?:[@#][UWCG][A-Z0-9]+>|https?://[^\s<>]+>|\s)?`)
-	webLink        = regexp.MustCompile(`(?i)!?\[([^\[\]]*)\]\((https?://[^\s()]+)\)|<(https?://[^\s<>|]+)(?:\|([^<>]*))?>|https?://[^\s<>\[\]()]*[^\s<>\[\]().,;:!?*_~]`)
 	addressLike    = regexp.MustCompile(`\S*(://|\w\.\pL{2})\S*`)
 )
 
@@ -124,7 +123,7 @@ func disarm(markdown string, edit bool) string {
 
 func disarmProse(markdown string, edit bool) string {
 	if edit {
-		markdown = webLink.ReplaceAllStringFunc(markdown, quietLink)
+		markdown = quietLinks(markdown)
 	}
 	markdown = openingBracket.ReplaceAllStringFunc(markdown, func(match string) string {
 		if match == "<" || match == `\<` {
@@ -133,16 +132,4 @@ func disarmProse(markdown string, edit bool) string {
 		return match
 	})
 	return barePing.ReplaceAllString(markdown, "@"+wordJoiner+"$1")
-}
-
-// quietLink labels a link with its own address less the scheme, which Slack documents as never unfurling.
-func quietLink(link string) string {
-	match := webLink.FindStringSubmatch(link)
-	target := cmp.Or(match[2], match[3], link)
-	_, address, _ := strings.Cut(target, "://")
-	label := match[1] + match[4]
-	if link = "[" + address + "](" + target + ")"; label == "" || strings.Contains(label, "://") {
-		return link
-	}
-	return label + " (" + link + ")"
 }

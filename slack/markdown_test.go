@@ -44,6 +44,32 @@ func TestEditsCarryNoLinkThatUnfurls(t *testing.T) {
 	m := sent(t, "[PR](https://a.test/1), https://b.test/x. `https://c.test` <https://d.test|e>", true)
 	require.Equal(t, "PR ([a.test/1](https://a.test/1)), [b.test/x](https://b.test/x). `https://c.test` e ([d.test](https://d.test))", m.Shown())
 	require.NotContains(t, m.Text, ".test")
+	for markdown, want := range map[string]string{
+		"[A game](https://a.test/Go_(game))": "A game ([a.test/Go](https://a.test/Go_(game)))",
+		"(see https://a.test/my_repo/*a*/b)": "(see [a.test/my_repo/](https://a.test/my_repo/*a*/b))",
+		"[`a.go`](https://a.test/a.go)":      "[`a.go`]([a.test/a.go](https://a.test/a.go))",
+		`[z](https://a.test "title")`:        `[z]([a.test](https://a.test) "title")`,
+		"[z][1]\n\n[1]: https://a.test":      "[z][1]\n\n[1]: [a.test](https://a.test)",
+		"![a](https://a.test/a.png)":         "a ([a.test/a.png](https://a.test/a.png))",
+		"Done!<https://a.test>":              "Done![a.test](https://a.test)",
+		"[z](&#104;ttps&#58;//a.test)":       "[z](&#104;ttps&#58;//a.test)",
+	} {
+		require.NotEmpty(t, sent(t, markdown, false).Fetchable(), markdown)
+		m := sent(t, markdown, true)
+		require.Empty(t, m.Fetchable(), markdown)
+		require.Equal(t, want, strings.ReplaceAll(m.Shown(), wordJoiner, ""))
+	}
+}
+
+func TestNoSpellingOfALinkUnfurlsInAnEdit(t *testing.T) {
+	t.Parallel()
+	fragment := rapid.SampledFrom([]string{
+		"https://a.test/", "HTTP://b.test", "x", "[", "]", "](", "(", ")", "[1]", ": ", "<", ">", "|", "!", "\\", "`", "_", "*", "&amp;", `"`, " ", "\n", "\n\n", "@here",
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		m := sent(t, strings.Join(rapid.SliceOfN(fragment, 0, 30).Draw(t, "text"), ""), true)
+		require.Empty(t, m.Fetchable(), m.Shown())
+	})
 }
 
 func TestSplitRepeatsFencesAndHeaders(t *testing.T) {

@@ -25,7 +25,7 @@ type Message struct {
 	// Reactions are the bot's.
 	Reactions []string
 	Broadcast bool
-	// Unfurls is set if the post left link or media previews on.
+	// Unfurls is set if the post left link or media previews on, or an edit had a link that Slack may fetch.
 	Unfurls         bool
 	Posted, Changed time.Time
 	// Extra holds further fields of a person's message, such as attachments.
@@ -148,6 +148,7 @@ func (s *Server) update(c Call) (Object, string) {
 		return nil, "msg_too_long"
 	}
 	m.Text, m.Blocks, m.Changed = next.Text, next.Blocks, time.Now()
+	m.Unfurls = m.Unfurls || len(next.Fetchable()) > 0
 	if next.Metadata != nil {
 		m.Metadata = next.Metadata
 	}
