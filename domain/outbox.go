@@ -80,10 +80,14 @@ func (t *Thread) CloseOutbox(problem string, now time.Time) {
 	t.Outbox.Closed, t.LastError = problem, problem
 }
 
-// CanSpeak refuses a tool call once delivery has failed for good.
+// CanSpeak refuses a tool call once delivery has failed for good, and in Slack between a stopped turn and the
+// next. After any other turn, what a background process says is still news, and belongs to no turn.
 func (t *Thread) CanSpeak() error {
-	if t.Outbox.Closed != "" {
+	switch {
+	case t.Outbox.Closed != "":
 		return Errorf(Conflict, "Nothing more can be delivered to this thread. %s", t.Outbox.Closed)
+	case t.Slack != nil && t.Turn.Status == TurnInterrupted:
+		return Errorf(Conflict, "The turn was stopped, so this thread takes nothing more until its next turn.")
 	}
 	return nil
 }

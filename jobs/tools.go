@@ -121,6 +121,9 @@ func (s *Service) Upload(ctx context.Context, claims domain.Claims, u Upload) (t
 		if !c.t.Honours(claims) {
 			return domain.ErrTokenRetired
 		}
+		if err := c.t.CanSpeak(); err != nil {
+			return err
+		}
 		m, err := c.t.Say(u.Comment, domain.MessageDetail{File: file}, c.now)
 		ts = domain.MessageTS(c.t.Key, m.Seq)
 		return err

@@ -122,6 +122,31 @@ func TestSlackRefusedProgressStillHasAnEnd(t *testing.T) {
 	require.Equal(t, 1, offers())
 }
 
+func TestSlackBackgroundProcessSpeaksUnlessItsTurnWasStopped(t *testing.T) {
+	w := newSlackWorld(t)
+	thread := w.slack.Thread("C1")
+	thread.Ask(ann, "ask-a")
+	w.once(thread, "ask-a")
+	post := func(text string) error {
+		_, err := w.run("ask-a").Box.MCP().Call("slack_post_message", map[string]any{"text": text})
+		return err
+	}
+	before := len(w.slack.Calls())
+	require.NoError(t, post("the build is green"))
+	w.shown(thread, "the build is green")
+	require.Len(t, w.slack.Calls(), before+1, "the ended turn's status and marks are left alone")
+
+	w.hold("ask-b")
+	thread.Ask(ann, "ask-b")
+	w.run("ask-b")
+	thread.Say(ann, "stop")
+	w.settled(thread, 2)
+	require.ErrorContains(t, post("still here"), "was stopped")
+	thread.Ask(ann, "ask-c")
+	w.once(thread, "ask-c")
+	require.Empty(t, thread.Showing("still here"))
+}
+
 func TestSlackLongAnswerIsSplitWithItsCodeUnchanged(t *testing.T) {
 	w := newSlackWorld(t)
 	table, code := "| op | means |\n|---|---|\n| `a**b` | power |\n\n", strings.Repeat("a**b\n# note\nx < y\n", 900)
