@@ -60,6 +60,18 @@ func (t *Thread) Unseen() (ts string) {
 	return ""
 }
 
+// AskedBefore reports whether all that the thread is working on was written in Slack before ts.
+func (t *Thread) AskedBefore(ts string) (before bool) {
+	for _, m := range t.Status.Marks {
+		if m.Turn >= t.Turn.Number && !m.Dropped {
+			if before = m.TS < ts; !before {
+				return false
+			}
+		}
+	}
+	return before && t.Turn.Source == t.Turn.Number
+}
+
 // dropMarks has the messages that a stop clears from the queue marked along with the stopped turn's.
 func (s *Status) dropMarks(stopped int) {
 	for i := range s.Marks {

@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"fmt"
 	"strings"
 	"time"
 )
@@ -12,9 +13,11 @@ type Talk struct {
 	Opener string `json:"opener,omitempty"`
 	// Crowded is true once anyone else has talked to the bot.
 	Crowded bool `json:"crowded,omitempty"`
-	// Unread is true until what was said before Since has been read from Slack. Tried is the last turn to try.
-	Unread bool `json:"unread,omitempty"`
-	Tried  int  `json:"tried,omitempty"`
+	// Unread is true until what was said before Since, or Until if that is set, has been read from Slack.
+	// Tried is the last turn to try.
+	Unread bool   `json:"unread,omitempty"`
+	Until  string `json:"until,omitempty"`
+	Tried  int    `json:"tried,omitempty"`
 	// Files is the Seq of the newest context message with attachments.
 	Files int64 `json:"files,omitempty"`
 }
@@ -40,6 +43,17 @@ func (t *Thread) heard(m Message) {
 		talk.Opener = m.Sender.ID
 	}
 	talk.Crowded = talk.Crowded || talk.Opener != m.Sender.ID
+}
+
+// lateMention is longer than Slack takes to deliver an event, and shorter than it waits to retry one.
+const lateMention = 10 * time.Second
+
+// Arrived notes when an accepted message reached sark. If it began the thread and came late, as a retry or
+// an edit does, the replies that overtook it found no thread to join. So they are read with the history.
+func (t *Thread) Arrived(m Message, at, now time.Time) {
+	if t.Talk.Since == m.SlackTS && at.Sub(m.CreatedAt) > lateMention {
+		t.Talk.Unread, t.Talk.Until = true, fmt.Sprintf("%d.%06d", now.Unix(), now.Nanosecond()/1000)
+	}
 }
 
 // Overhear adds a message that was not for the agent. Its next turn sees it, with its files.

@@ -99,7 +99,8 @@ func (s *Service) fetchFile(ctx, reading context.Context, t *domain.Thread, m *d
 func (s *Service) fetchHistory(ctx context.Context, t *domain.Thread) (record, error) {
 	reading, cancel := context.WithTimeout(ctx, historyWait)
 	defer cancel()
-	history, err := patiently(reading, func() ([]domain.Message, error) { return s.Chat.History(reading, *t.Slack, t.Talk.Since) })
+	before := max(t.Talk.Since, t.Talk.Until)
+	history, err := patiently(reading, func() ([]domain.Message, error) { return s.Chat.History(reading, *t.Slack, before) })
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}

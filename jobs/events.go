@@ -121,9 +121,7 @@ func (in *Events) Run(ctx context.Context, handle Handler) {
 		}
 		if time.Since(cleaned) > time.Hour && s.replica.leads() {
 			cleaned = time.Now()
-			workers.Go(func() {
-				s.report(ctx, "deleting old events", s.Store.DeleteEvents(ctx, time.Now().Add(-eventRetention)))
-			})
+			workers.Go(func() { s.report(ctx, "deleting old events", in.clean(ctx)) })
 		}
 		select {
 		case <-ctx.Done():
@@ -133,6 +131,18 @@ func (in *Events) Run(ctx context.Context, handle Handler) {
 		case <-tick.C:
 		}
 	}
+}
+
+// clean keeps the newest event however old it is, since that shows when a gap began.
+func (in *Events) clean(ctx context.Context) error {
+	before, err := in.s.Store.LastEventTime(ctx)
+	if err != nil {
+		return err
+	}
+	if time.Since(before) < eventRetention {
+		before = time.Now().Add(-eventRetention)
+	}
+	return in.s.Store.DeleteEvents(ctx, before)
 }
 
 func (in *Events) claim(ctx context.Context, limit int) []Event {

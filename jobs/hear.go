@@ -57,6 +57,7 @@ func (s *Service) Hear(ctx context.Context, e *Event, h Heard) error {
 			c.t.Notify(domain.ErrQueueFull.Message, c.now)
 			return nil
 		}
+		c.t.Arrived(m, e.ReceivedAt, c.now)
 		return err
 	})
 	switch {
@@ -73,6 +74,11 @@ func askKey(ts string) string     { return "slack ask " + ts }
 func contextKey(ts string) string { return "slack context " + ts }
 
 func (c *change) overhear(m domain.Message) error {
+	if m.SlackTS >= c.t.Talk.Since && m.SlackTS < c.t.Talk.Until { // Only this part of a history can hold requests.
+		if _, asked, err := c.earlier(askKey(m.SlackTS)); err != nil || asked {
+			return err
+		}
+	}
 	m.Key = contextKey(m.SlackTS)
 	_, repeat, err := c.earlier(m.Key)
 	if err == nil && !repeat {

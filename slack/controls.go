@@ -156,8 +156,9 @@ func (r *request) madeAt() time.Time {
 }
 
 // predates reports whether the request was made well before the thread's turn began, and so was not about it.
+// After an outage, though, a turn begins long after the messages that the request was about.
 func (r *request) predates(t *domain.Thread) bool {
-	return t.Turn.OpenedAt.After(r.madeAt().Add(lateness))
+	return t.Turn.OpenedAt.After(r.madeAt().Add(lateness)) && !t.AskedBefore(tsOf(r.madeAt()))
 }
 
 // stop stops t, which is nil if there is no such thread yet.
@@ -188,7 +189,9 @@ func (d *Door) stopWord(ctx context.Context, r *request) error {
 			}
 		}
 	}
-	if err == nil && !stopped && (r.Addressed || t != nil) {
+	if err == nil && !stopped && t != nil {
+		d.tell(ctx, r, "Nothing is running in this thread, so there was nothing to stop.")
+	} else if err == nil && !stopped && r.Addressed {
 		d.tell(ctx, r, "Nothing is running here. To stop a turn, say so in its thread.")
 	}
 	return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"time"
 
 	slackgo "github.com/slack-go/slack"
 
@@ -22,11 +23,13 @@ type Door struct {
 	inbox  *jobs.Events
 	log    *slog.Logger
 	link   socketLink
+	// open is closed once the routes may store events.
+	open chan struct{}
 }
 
-// NewDoor returns a Door. Its routes store events at once; Run works them.
+// NewDoor returns a Door. Its routes store events, and Run works them.
 func NewDoor(client *Client, service *jobs.Service, log *slog.Logger) *Door {
-	return &Door{config: client.config, client: client, jobs: service, inbox: jobs.NewEvents(service), log: log}
+	return &Door{config: client.config, client: client, jobs: service, inbox: jobs.NewEvents(service), log: log, open: make(chan struct{})}
 }
 
 // Run works events, and keeps Socket Mode connected if that is selected, until ctx is done.
@@ -41,8 +44,11 @@ func (d *Door) Run(ctx context.Context) {
 	})
 	if d.config.AppToken != "" {
 		d.listen(ctx)
-	} else if err := d.catchUp(ctx, slackRetries); err != nil && ctx.Err() == nil {
-		d.log.WarnContext(ctx, "catching up on Slack failed", "error", err)
+		return
+	}
+	defer close(d.open)
+	for err := d.noteGap(ctx, slackRetries); err != nil && sleep(ctx, time.Second); err = d.noteGap(ctx, slackRetries) {
+		d.log.WarnContext(ctx, "looking for a gap in Slack's events failed", "error", err)
 	}
 }
 
@@ -66,6 +72,8 @@ func (d *Door) handle(ctx context.Context, e *jobs.Event) (err error) {
 	}
 	r.place = domain.Place{Team: r.self.TeamID, TeamName: r.self.Team, Channel: r.Channel, ThreadTS: r.Root}
 	switch {
+	case r.Gap != nil:
+		return d.catchUp(ctx, r)
 	case r.Missed != "":
 		return d.readMissed(ctx, r)
 	case r.Message != nil:
@@ -110,7 +118,11 @@ func (d *Door) hear(ctx context.Context, r *request) error {
 	}
 	_, others := addressees(m.Text, r.self.UserID)
 	r.place.ChannelName = d.client.channels.peek(r.Channel)
-	return d.jobs.Hear(ctx, r.event, jobs.Heard{Place: r.place, Message: heard, Asks: allowed && r.Addressed, MayAsk: allowed && !others})
+	err = d.jobs.Hear(ctx, r.event, jobs.Heard{Place: r.place, Message: heard, Asks: allowed && r.Addressed, MayAsk: allowed && !others})
+	if domain.CodeOf(err) == domain.Conflict {
+		d.tell(ctx, r, "That message was not run. "+domain.Classify(err).Message)
+	}
+	return err
 }
 
 // tell shows the request's user a private line. It is a courtesy, so a failure is only logged.

@@ -48,6 +48,7 @@ func (d *Door) serve(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, p.Challenge)
 		return
 	}
+	<-d.open
 	if err := d.intake(r.Context(), &p)(); err != nil {
 		d.log.ErrorContext(r.Context(), "storing a Slack event", "error", err)
 		http.Error(w, "The event could not be stored.", http.StatusServiceUnavailable)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"strings"
+	"time"
 
 	"github.com/sark/sark/domain"
 	"github.com/sark/sark/jobs"
@@ -43,7 +44,7 @@ type payload struct {
 	} `json:"actions"`
 }
 
-// A task is what the inbox keeps of a payload: a message, a control, or a thread to catch up on.
+// A task is what the inbox keeps of a payload: a message, a control, or something to catch up on.
 type task struct {
 	Channel string `json:"channel"`
 
@@ -57,9 +58,13 @@ type task struct {
 	// Item is the message that a reaction is on.
 	Item string `json:"item,omitempty"`
 
-	// Missed is the ts after which messages may have been missed, in the thread that starts at Root.
+	// Gap is when the last event came before some may have been missed, or the zero time if none ever did.
+	Gap *time.Time `json:"gap,omitempty"`
+	// Missed is the ts after which to read the thread that starts at Root, or with no Root, the channel.
 	Root   string `json:"root,omitempty"`
 	Missed string `json:"missed,omitempty"`
+	// Unserved is set if sark has no such thread.
+	Unserved bool `json:"unserved,omitempty"`
 }
 
 // intake hands a payload to the inbox, in the order of the calls. The function that it returns waits until
@@ -112,8 +117,7 @@ func (d *Door) botUser(ctx context.Context, p *payload) (string, error) {
 }
 
 func (d *Door) storeMessage(channel string, m *message, self string, mention bool) (stored func() error) {
-	us, _ := addressees(m.Text, self)
-	addressed := !m.fromBot() && (mention || us || isDM(channel))
+	addressed := mention && !m.fromBot() || m.addresses(self, channel)
 	if channel == "" || m.TS == "" || !m.spoken() || m.User == self || !addressed && m.root() == m.TS {
 		return ignored
 	}

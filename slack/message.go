@@ -87,6 +87,12 @@ func (m *message) root() string { return cmp.Or(m.ThreadTS, m.TS) }
 
 func (m *message) fromBot() bool { return m.BotID != "" || m.User == "" || m.User == "USLACKBOT" }
 
+// addresses reports whether m is a person's mention of self, or their DM.
+func (m *message) addresses(self, channel string) bool {
+	us, _ := addressees(m.Text, self)
+	return !m.fromBot() && (us || isDM(channel))
+}
+
 // spoken reports whether someone said m, as against Slack noting a join, an edit or a deletion.
 func (m *message) spoken() bool {
 	return slices.Contains([]string{"", "file_share", "thread_broadcast", "bot_message", "me_message"}, m.Subtype)

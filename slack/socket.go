@@ -93,8 +93,7 @@ func (d *Door) session(ctx context.Context) (time.Duration, error) {
 			}
 			d.link.set(false, data.ErrorObj)
 		case *socketmode.ConnectedEvent:
-			// The gap is measured before any new event is stored, which would hide it.
-			if err := d.catchUp(ctx, 0); err != nil {
+			if err := d.noteGap(ctx, 0); err != nil {
 				return time.Second, err
 			}
 			d.link.set(true, nil)

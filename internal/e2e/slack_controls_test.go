@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -197,6 +198,36 @@ func TestSlackForkOnce(t *testing.T) {
 	w.drained()
 	require.Len(t, w.slack.Threads("C1"), 3)
 	require.Equal(t, client.ThreadTransportSlack, w.Thread(w.slack.Threads("C1")[2].ID()).Transport)
+}
+
+func TestSlackThreadForkedThroughTheAPI(t *testing.T) {
+	w := newSlackWorld(t)
+	thread, other, taken := w.slack.Thread("C1"), w.slack.Thread("C2"), w.slack.Thread("C2")
+	thread.Ask(ann, "ask-a")
+	w.once(thread, "ask-a")
+	require.NoError(t, os.WriteFile(filepath.Join(w.run("ask-a").Box.Home, "kept"), []byte("x"), 0o600))
+	other.Write(slacktest.Message{User: ann, Text: "a tangent"})
+	taken.Write(slacktest.Message{User: ann, Text: "a ticket"})
+	post := func(id, verb, body string) {
+		status, reply := w.Do(http.MethodPost, "/api/threads/"+id+"/"+verb, body)
+		require.Equal(t, http.StatusAccepted, status, reply)
+	}
+
+	before := len(w.slack.Calls("chat.postMessage"))
+	post(thread.ID(), "fork", fmt.Sprintf(`{"threadId":%q}`, taken.ID()))
+	require.Equal(t, "answer-b", strings.TrimSpace(w.Ask(taken.ID(), "ask-b")))
+	require.Len(t, w.slack.Calls("chat.postMessage"), before, "a fork does not speak in its parent's place")
+	taken.Ask(ann, "ask-refused")
+	w.whispered("C2", ann, "started without Slack")
+
+	post(thread.ID(), "fork", fmt.Sprintf(`{"threadId":%q}`, other.ID()))
+	w.Idle(other.ID())
+	other.Ask(ann, "ask-c")
+	w.once(other, "ask-c")
+	require.FileExists(t, filepath.Join(w.run("ask-c").Box.Home, "kept"))
+	thread.Say(ann, "ask-d")
+	w.once(thread, "ask-d")
+	require.Same(t, w.run("ask-a").Box, w.run("ask-d").Box)
 }
 
 func TestSlackReactionMakesNoThread(t *testing.T) {

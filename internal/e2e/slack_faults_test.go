@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -134,23 +135,20 @@ func TestSlackClosedChannelEndsTheTurn(t *testing.T) {
 	require.Empty(t, w.Thread(thread.ID()).LastError)
 }
 
-func TestSlackCatchesUpAfterALongStop(t *testing.T) {
-	w := newSlackWorld(t)
-	thread := w.slack.Thread("C1")
-	thread.Ask(ann, "ask-a")
-	w.once(thread, "ask-a")
-	pool := w.App.Service.Store.Pool()
-	_, err := pool.Exec(t.Context(), "UPDATE slack_events SET received_at = received_at - interval '3 days'")
-	require.NoError(t, err)
-	w.Stop()
-	thread.Write(slacktest.Message{User: ann, Text: slacktest.Mention + " ask-missed"})
-	w.Start()
-	w.once(thread, "ask-a", "ask-missed")
-	w.Await("old events to be deleted", func() (gone bool) {
-		const query = "SELECT NOT EXISTS (SELECT FROM slack_events WHERE received_at < now() - interval '1 day')"
-		require.NoError(t, w.App.Service.Store.Pool().QueryRow(t.Context(), query).Scan(&gone))
-		return gone
-	})
+func TestSlackRateLimitCostsEachReplicaOneCall(t *testing.T) {
+	w := newSlackWorld(t, socketMode)
+	w.Replica()
+	w.slack.Inject(slacktest.Fault{Method: "chat.postMessage", Only: callWith("answer"), Status: http.StatusTooManyRequests, RetryAfter: time.Hour})
+	for i := range 6 {
+		thread := w.slack.Thread("C1")
+		thread.Ask(ann, fmt.Sprint("ask-", i))
+		w.Await("the answer to be put off", func() bool {
+			state, err := w.App.Service.Thread(t.Context(), thread.ID())
+			return err == nil && time.Until(state.Lanes[domain.DeliverLane].Retry.At) > 50*time.Minute
+		})
+	}
+	refused := slices.DeleteFunc(w.slack.Calls(), func(c slacktest.Call) bool { return !c.Has("answer") })
+	require.LessOrEqual(t, len(refused), 2)
 }
 
 func TestSlackReplicasShareEventsInOrderWithinRealLimits(t *testing.T) {

@@ -37,6 +37,8 @@ type Options struct {
 	ShareLag time.Duration
 	// ReadLag is how long a post takes to show in conversations.replies.
 	ReadLag time.Duration
+	// Backdate is how long ago new messages are said to have been written, as far as their order allows.
+	Backdate time.Duration
 	// NoEcho keeps the bot's own posts from coming back as events.
 	NoEcho bool
 	// MissingScopes are withheld from the bot token.
@@ -154,7 +156,7 @@ func (s *Server) sleep(d time.Duration) bool {
 
 // nextTS returns a timestamp later than all before it. The caller holds the lock.
 func (s *Server) nextTS() string {
-	s.clock = max(s.clock+1, time.Now().UnixMicro())
+	s.clock = max(s.clock+1, time.Now().Add(-s.options.Backdate).UnixMicro())
 	return fmt.Sprintf("%d.%06d", s.clock/1e6, s.clock%1e6)
 }
 
