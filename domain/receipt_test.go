@@ -16,11 +16,13 @@ func TestReceiptStaysSmallWhateverASandboxDoes(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		var r domain.Receipt
-		host := rapid.OneOf(rapid.String(), rapid.StringMatching(`[a-zA-Z.]{1,8}`), rapid.Just(strings.Repeat("a", 60_000)))
+		host := rapid.OneOf(rapid.String(), rapid.StringMatching(`[a-zA-Z.]{1,8}`), rapid.Just(strings.Repeat("a", 600)))
 		for _, name := range rapid.SliceOfN(host, 200, 300).Draw(t, "hosts") {
 			r = r.With(domain.Receipt{Hosts: []string{name}, RefusedHosts: []string{name}, Branch: name})
 			require.True(t, r.Equal(r.With(domain.Receipt{Hosts: []string{name}})), "a repeat is no news")
 		}
+		huge := strings.Repeat("a", 60_000)
+		r = r.With(domain.Receipt{Hosts: []string{huge}, Branch: huge})
 		require.LessOrEqual(t, len(r.Hosts), domain.MaxReceiptHosts)
 		require.NotRegexp(t, `[<>@A-Z\n]`, strings.Join(r.Hosts, ""))
 		encoded, err := json.Marshal(r)

@@ -21,6 +21,8 @@ const (
 	minCallBytes = 2 << 20
 	// stallLimit is how long a sandbox may leave a reply unread, while other calls may be waiting for its end.
 	stallLimit = time.Minute
+	// silenceLimit is the same for a vendor that sends nothing. By then, both agents have given up on the call.
+	silenceLimit = 10 * time.Minute
 )
 
 // A Tab is one model call's hold on its run. The run is not over for sark until its tabs are closed.
@@ -56,6 +58,9 @@ type tap struct {
 	turn    context.Context
 	sandbox *http.ResponseController
 	body    io.ReadCloser
+	// silence ends the call, unless the vendor is heard from within patience.
+	silence  *time.Timer
+	patience time.Duration
 }
 
 // context is the turn's, so that the call goes on to its usage if the sandbox hangs up.
@@ -65,8 +70,9 @@ func (t *tap) context(request context.Context) (context.Context, func()) {
 		cancel()
 		_ = t.sandbox.SetWriteDeadline(time.Now())
 	})
+	t.silence = time.AfterFunc(t.patience, cancel)
 	trace := &httptrace.ClientTrace{WroteRequest: func(info httptrace.WroteRequestInfo) { t.billed.CompareAndSwap(false, info.Err == nil) }}
-	return httptrace.WithClientTrace(ctx, trace), func() { stop(); cancel() }
+	return httptrace.WithClientTrace(ctx, trace), func() { stop(); t.silence.Stop(); cancel() }
 }
 
 var errUnreadable = errors.New("the reply is in an encoding that sark did not ask for")
@@ -80,13 +86,25 @@ func (t *tap) watch(reply *http.Response) error {
 	if encoding := reply.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
 		return errUnreadable
 	}
-	t.body, reply.Body = reply.Body, t
+	t.body, reply.Body = metered{reply.Body, t}, t
 	return nil
+}
+
+// metered is the vendor's reply, which the meter sees whoever reads it.
+type metered struct {
+	io.ReadCloser
+	tap *tap
+}
+
+func (m metered) Read(p []byte) (int, error) {
+	n, err := m.ReadCloser.Read(p)
+	_, _ = m.tap.call.Write(p[:n])
+	m.tap.silence.Reset(m.tap.patience)
+	return n, err
 }
 
 func (t *tap) Read(p []byte) (int, error) {
 	n, err := t.body.Read(p)
-	_, _ = t.call.Write(p[:n])
 	if _ = t.sandbox.SetWriteDeadline(time.Now().Add(stallLimit)); t.turn.Err() != nil {
 		return 0, t.turn.Err()
 	}
@@ -95,7 +113,7 @@ func (t *tap) Read(p []byte) (int, error) {
 
 // Close reads what the sandbox did not wait for.
 func (t *tap) Close() error {
-	_, _ = io.Copy(t.call, t.body)
+	_, _ = io.Copy(io.Discard, t.body)
 	return t.body.Close()
 }
 

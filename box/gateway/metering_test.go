@@ -35,15 +35,19 @@ func (b signallingBox) Tab(context.Context) gateway.Tab { return b }
 func (b signallingBox) Close()                          { close(b.closed) }
 
 // charged makes one call, lets use deal with the reply, and returns what the call came to.
-func charged(t *testing.T, upstream http.HandlerFunc, use func(reply *http.Response, endTurn func())) domain.Spend {
+func charged(t *testing.T, upstream http.HandlerFunc, use func(reply *http.Response, endTurn func()), changes ...func(*gateway.Model)) domain.Spend {
 	t.Parallel()
 	turn, end := context.WithCancel(t.Context())
 	defer end()
 	box := signallingBox{fixedBox{turn, &notes{}}, make(chan struct{})}
-	url := openFor(t, anthropicAt(t, func(w http.ResponseWriter, r *http.Request) {
+	config := anthropicAt(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		upstream(w, r)
-	}), box).URL
+	})
+	for _, change := range changes {
+		change(config.Model)
+	}
+	url := openFor(t, config, box).URL
 	request, err := http.NewRequestWithContext(t.Context(), "POST", url+"/model/v1/messages", strings.NewReader(`{"model":"m"}`))
 	require.NoError(t, err)
 	request.Header = http.Header{"Accept-Encoding": {"br, zstd"}, "X-Codex-Exclude": {"usage"}}
@@ -101,6 +105,24 @@ func TestStreamThatTheVendorCutsIsEstimated(t *testing.T) {
 		sendFirst(w)
 		panic(http.ErrAbortHandler)
 	}, readAll))
+}
+
+// Under a cap, the agent's next try may be waiting for such a call to end.
+func TestAbandonedCallEndsWhenTheVendorFallsSilent(t *testing.T) {
+	require.EqualValues(t, 1, charged(t, func(w http.ResponseWriter, r *http.Request) {
+		sendFirst(w)
+		<-r.Context().Done()
+	}, func(reply *http.Response, _ func()) { require.NoError(t, reply.Body.Close()) }, gateway.Patience(2*time.Second)).Estimated)
+}
+
+func TestSlowStreamIsNotTakenForSilence(t *testing.T) {
+	require.Equal(t, wholeCall, charged(t, func(w http.ResponseWriter, _ *http.Request) {
+		for range 50 {
+			sendFirst(w)
+			time.Sleep(100 * time.Millisecond)
+		}
+		_, _ = io.WriteString(w, lastEvent)
+	}, readAll, gateway.Patience(4*time.Second)))
 }
 
 func TestUnreadStreamEndsWithTheTurn(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sark/sark/box/meter"
 	"github.com/sark/sark/domain"
@@ -30,6 +31,8 @@ type Model struct {
 	// routes leave out all that stores files, runs batches or manages the account.
 	routes []string
 	api    meter.API
+	// patience, if set, stands for silenceLimit.
+	patience time.Duration
 }
 
 // Anthropic returns the Messages API. An empty baseURL means the vendor's own.
@@ -91,7 +94,7 @@ func (m *Model) serve(w http.ResponseWriter, r *http.Request, box Box, spend *me
 	defer cancel()
 	defer context.AfterFunc(tab.Context(), cancel)()
 
-	tap := &tap{turn: tab.Context(), sandbox: http.NewResponseController(w)}
+	tap := &tap{turn: tab.Context(), sandbox: http.NewResponseController(w), patience: cmp.Or(m.patience, silenceLimit)}
 	if route != countRoute {
 		request, err := meter.ReadRequest(m.api, body)
 		if err == nil {

@@ -34,6 +34,7 @@ func TestSlackClickBecomesOneMessage(t *testing.T) {
 	question := w.shown(thread, "Which one?")
 	require.Equal(t, []string{"choose-1", "choose-2", "choose-3"}, question.Actions())
 	require.False(t, question.Pings())
+	require.Regexp(t, `\n2\. ask-right\n3\. (@\W?here ){12}end\n`, question.Shown(), "what a button has no room for is listed")
 	require.Len(t, thread.Showing("ask-right"), 1, "only the last part has buttons")
 
 	w.slack.Click(eve, question, "choose-2", "")
