@@ -77,9 +77,10 @@ type Call struct {
 // *domain.Error. One for a cap also goes on the receipt, which stops the run.
 func (m *Meter) Begin(ctx context.Context, run Run, request Request) (*Call, error) {
 	account := run.Account()
-	if lacking := request.unpriced(m.prices); lacking != "" && account.Budget.Capped() {
-		m.logger.Warn("refused a model call under a spend cap, as it has no price", "lacking", lacking)
-		return nil, domain.Errorf(domain.Invalid, "This thread has a spend cap, and sark has no price for %s. Its operator must add one under [prices].", lacking)
+	if account.Budget.Capped() {
+		if refusal := m.screen(run, request); refusal != "" {
+			return nil, domain.Errorf(domain.Invalid, "%s", refusal)
+		}
 	}
 	c := &Call{Reply: NewReply(request), meter: m, run: run, ceiling: request.ceiling(m.prices)}
 	c.charge = domain.Charge{ID: rand.Text(), User: account.User, Channel: account.Channel, Spend: NewReply(request).Spend(m.prices)}
@@ -111,6 +112,21 @@ func (m *Meter) Begin(ctx context.Context, run Run, request Request) (*Call, err
 		}
 	}
 	return c, nil
+}
+
+// screen refuses a capped run's call if it has no price, or if the run is being stopped.
+func (m *Meter) screen(run Run, request Request) (refusal string) {
+	receipt, lacking := run.Add(domain.Receipt{}), request.unpriced(m.prices)
+	if receipt.Refusal != "" || lacking == "" {
+		return receipt.Refusal
+	}
+	m.logger.Warn("refused a model call under a spend cap, as it has no price", "lacking", lacking)
+	refusal = "This thread has a spend cap, and sark has no price for " + lacking + ". Its operator must add one under [prices]."
+	if receipt.Calls == 0 {
+		// This is the agent's own model. Unless it is stopped, Claude Code goes on to try older ones.
+		run.Add(domain.Receipt{Refusal: refusal})
+	}
+	return refusal
 }
 
 const unpricedRefusal = "Stopped, because this thread has a spend cap and a model call used something that has no price. " +

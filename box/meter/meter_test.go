@@ -140,11 +140,17 @@ func TestYesterdayDoesNotCount(t *testing.T) {
 func TestWhatHasNoPriceCannotBeSpentUnderACap(t *testing.T) {
 	m, r := newMeter(t, newLedger(t)), &run{account: domain.Account{Budget: domain.Budget{PerTurn: 1e6}}}
 	for more, words := range map[string]string{`,"speed":"fast"`: "the model m:fast", `,"tools":[{"type":"web_search_1"}]`: "web_search"} {
-		_, err := begin(t.Context(), m, r, more)
-		require.ErrorContains(t, err, words)
+		fresh := &run{account: r.account}
+		for _, options := range []string{more, ""} {
+			_, err := begin(t.Context(), m, fresh, options)
+			require.ErrorContains(t, err, words, "a refusal of the first call stops the run")
+		}
 	}
 	call, err := begin(t.Context(), m, r, "")
 	require.NoError(t, err)
+	_, err = begin(t.Context(), m, r, `,"speed":"fast"`)
+	require.ErrorContains(t, err, "the model m:fast")
+	require.Empty(t, r.receipt.Refusal, "a refusal of a later one does not")
 	_, _ = fmt.Fprint(call, `{"usage":{"output_tokens":1,"inference_geo":"us"}}`)
 	call.End(true)
 	_, err = begin(t.Context(), m, r, "")

@@ -160,7 +160,7 @@ func (r Request) priceKey() string { return priceKey(r.model, r.speed, r.place) 
 func (r Request) unpriced(prices domain.Prices) string {
 	switch price, ok := prices[r.priceKey()]; {
 	case !ok:
-		return "the model " + domain.Line(r.priceKey(), 200)
+		return "the model " + domain.Line(domain.Clean(r.priceKey()), 200)
 	case r.searches && price.WebSearch == nil:
 		return "web_search by the model " + r.priceKey()
 	}

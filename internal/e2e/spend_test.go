@@ -154,6 +154,13 @@ func TestModelWithNoPriceIsRefusedUnderACap(t *testing.T) {
 	require.True(t, s.Ended("t", 1).Receipt.Spend.Metered)
 }
 
+func TestAgentWhoseOwnModelHasNoPriceIsStoppedUnderACap(t *testing.T) {
+	s, model := startMetered(t, agent.ClaudeCode, "per_turn = 5\n[prices.claude-sonnet-5-5]\n"+testPrices, runaway, apptest.Settings{"BOX_MODEL": "sonnet"})
+	turn := s.Ended("t", s.Say("t", "go").Turn)
+	require.Equal(t, "This thread has a spend cap, and sark has no price for the model claude-sonnet-5-6. Its operator must add one under [prices].", turn.Error)
+	require.Empty(t, model.Requests(), "it must not fall back to the older model")
+}
+
 func TestModelWithNoPriceIsNotMetered(t *testing.T) {
 	s, _ := startMetered(t, agent.ClaudeCode, "", pickAnotherModel)
 	require.Contains(t, s.Ask("t", "go"), "message_start")
