@@ -123,6 +123,9 @@ func differences(m domain.Message, parts []string, attach bool, shown map[int]st
 	return all
 }
 
+// attachedQuestion carries the buttons of a question whose text Slack will not render.
+const attachedQuestion = "_The question is attached._"
+
 // mend does away with one difference.
 func (s *Service) mend(ctx context.Context, j *job, t *domain.Thread, m domain.Message, d difference) (record, error) {
 	part, place := store.Shown{Part: d.have.Part, TS: d.have.TS, Digest: d.digest}, *t.Slack
@@ -131,6 +134,9 @@ func (s *Service) mend(ctx context.Context, j *job, t *domain.Thread, m domain.M
 	post := domain.Post{Text: d.want, Broadcast: m.Broadcast && part.Part == 0, Key: postKey(t, m.Seq, part.Part), Since: m.CreatedAt}
 	if d.asks {
 		post.Question = &domain.QuestionView{Thread: t.Key, Seq: m.Seq, Question: m.Question}
+		if part.Refused = d.have.Refused; part.Refused {
+			post.Text = attachedQuestion
+		}
 	}
 	var err error
 	switch {
@@ -160,9 +166,14 @@ func (s *Service) mend(ctx context.Context, j *job, t *domain.Thread, m domain.M
 			return result, err
 		}
 	}
-	if part.Refused = domain.CodeOf(err) == domain.Invalid; err != nil && !part.Refused {
+	refused := domain.CodeOf(err) == domain.Invalid
+	if err != nil && !refused {
 		return nil, err
 	}
+	if refused && d.asks && !part.Refused {
+		part.Digest = "refused" // So it is tried again, as attachedQuestion.
+	}
+	part.Refused = part.Refused || refused
 	s.report(ctx, "showing Markdown in Slack", err)
 	return set, nil
 }

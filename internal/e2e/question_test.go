@@ -14,6 +14,7 @@ import (
 	"github.com/sark/sark/internal/apptest"
 	"github.com/sark/sark/internal/boattest"
 	"github.com/sark/sark/internal/modeltest"
+	"github.com/sark/sark/internal/slacktest"
 )
 
 func asking(text string, choices ...string) modeltest.Reply {
@@ -56,6 +57,48 @@ func TestSlackClickBecomesOneMessage(t *testing.T) {
 	require.Equal(t, question.TS, answered.TS)
 	require.Empty(t, answered.Actions())
 	require.False(t, answered.Pings())
+}
+
+func TestQuestionThatSlackCannotRenderKeepsItsButtons(t *testing.T) {
+	w := newSlackWorld(t)
+	w.slack.Inject(slacktest.Fault{Method: "chat.postMessage", Only: callWith("unrenderable"), Code: "invalid_blocks"})
+	w.slack.Inject(slacktest.Fault{Method: "chat.update", Only: callWith("unrenderable"), Code: "invalid_blocks"})
+	w.script("ask-which", func(run *boattest.Run) {
+		_, _ = run.Call("slack_post_message", args{"text": "unrenderable", "choices": []string{"ask-left"}})
+	})
+	thread := w.slack.Thread("C1")
+	thread.Ask(ann, "ask-which")
+	w.settled(thread, 1)
+	w.slack.Click(ann, w.shown(thread, "The question is attached"), "choose-1", "")
+	w.once(thread, "ask-left")
+	require.Empty(t, w.shown(thread, "Ann chose: ask-left").Actions())
+	posts := slackPosts(thread)
+	require.Len(t, posts, 3)
+	require.Equal(t, "unrenderable", string(posts[1].Files[0].Content))
+}
+
+func TestOldButtonWorksUntilItsThreadIsDeleted(t *testing.T) {
+	w := newSlackWorld(t)
+	w.script("ask-which", func(run *boattest.Run) {
+		_, _ = run.Call("slack_post_message", args{"text": "First?", "choices": []string{"ask-left"}})
+		_, _ = run.Call("slack_post_message", args{"text": "Second?", "choices": []string{"ask-right"}})
+	})
+	thread := w.slack.Thread("C1")
+	thread.Ask(ann, "ask-which")
+	w.settled(thread, 1)
+	thread.Ask(ann, "ask-other")
+	w.settled(thread, 2)
+	w.Do("POST", "/api/threads/"+thread.ID()+"/archive", "")
+	w.Archived(thread.ID())
+	w.slack.Click(ben, w.shown(thread, "First?"), "choose-1", "")
+	w.settled(thread, 3)
+	_, prompt := slackPrompt(w.run("ask-left"))
+	require.Contains(t, prompt, `clicked-in-answer-to="First?"`)
+
+	w.Do("DELETE", "/api/threads/"+thread.ID(), "")
+	w.slack.Click(ben, w.shown(thread, "Second?"), "choose-1", "")
+	w.whispered("C1", ben, "That button belongs")
+	require.False(t, w.Thread(thread.ID()).Exists)
 }
 
 func TestOfTwoPeopleWhoClickAtOnceOneIsHeard(t *testing.T) {
