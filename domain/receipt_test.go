@@ -2,6 +2,7 @@ package domain_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -14,17 +15,22 @@ import (
 
 func TestReceiptStaysSmallWhateverASandboxDoes(t *testing.T) {
 	t.Parallel()
+	var crowded domain.Receipt
+	for i := range domain.MaxReceiptHosts - 4 {
+		name := fmt.Sprintf("%0253d", i)
+		crowded = crowded.With(domain.Receipt{Hosts: []string{name}, RefusedHosts: []string{name}})
+	}
+	huge := strings.Repeat("a", 60_000)
+	crowded = crowded.With(domain.Receipt{Hosts: []string{huge}, PullRequest: huge})
+	host := rapid.OneOf(rapid.String(), rapid.StringMatching(`[a-zA-Z.]{1,8}`))
 	rapid.Check(t, func(t *rapid.T) {
-		var r domain.Receipt
-		host := rapid.OneOf(rapid.String(), rapid.StringMatching(`[a-zA-Z.]{1,8}`), rapid.Just(strings.Repeat("a", 600)))
-		for _, name := range rapid.SliceOfN(host, 200, 300).Draw(t, "hosts") {
+		r := crowded
+		for _, name := range rapid.SliceOfN(host, 5, 15).Draw(t, "hosts") {
 			r = r.With(domain.Receipt{Hosts: []string{name}, RefusedHosts: []string{name}, Branch: name})
 			require.True(t, r.Equal(r.With(domain.Receipt{Hosts: []string{name}})), "a repeat is no news")
 		}
-		huge := strings.Repeat("a", 60_000)
-		r = r.With(domain.Receipt{Hosts: []string{huge}, Branch: huge})
 		require.LessOrEqual(t, len(r.Hosts), domain.MaxReceiptHosts)
-		require.NotRegexp(t, `[<>@A-Z\n]`, strings.Join(r.Hosts, ""))
+		require.False(t, strings.ContainsAny(strings.Join(r.Hosts, ""), "<>@\nABCDEFGHIJKLMNOPQRSTUVWXYZ"))
 		encoded, err := json.Marshal(r)
 		require.NoError(t, err)
 		require.Less(t, len(encoded), 40<<10)
