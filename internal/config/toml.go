@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -16,6 +17,9 @@ type document struct {
 	lines    map[string]int
 	problems []error
 }
+
+// dottedVersion finds a name such as model-1.5, which TOML takes for two keys.
+var dottedVersion = regexp.MustCompile(`\d\.\d`)
 
 // readTOML decodes a file into target, and refuses any key that target lacks.
 func readTOML(path string, target any) (*document, error) {
@@ -31,7 +35,11 @@ func readTOML(path string, target any) (*document, error) {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		for _, e := range unknown.Errors {
 			line, _ := e.Position()
-			d.problems = append(d.problems, d.at(line, "there is no such key as "+strings.Join(e.Key(), ".")))
+			key := strings.Join(e.Key(), ".")
+			if dottedVersion.MatchString(key) {
+				key += `; a name with a dot in it goes in "quotes"`
+			}
+			d.problems = append(d.problems, d.at(line, "there is no such key as "+key))
 		}
 		return nil, errors.Join(d.problems...)
 	} else if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
