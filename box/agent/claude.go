@@ -46,6 +46,9 @@ func runClaude(t *turn) error {
 			fmt.Sprint("MCP_TOOL_TIMEOUT=", holdSeconds*1000),
 		},
 	}
+	if t.Confined {
+		p.args = append(p.args, "--disallowedTools=WebSearch")
+	}
 	for flag, value := range map[string]string{"--resume=": t.Conversation, "--model=": t.Model, "--effort=": t.Effort} {
 		if value != "" {
 			p.args = append(p.args, flag+value)

@@ -49,6 +49,9 @@ func runCodex(t *turn) error {
 		return failf("The sandbox could not save Codex's settings: %v.", err)
 	}
 	args := []string{"codex", "exec", "--profile=sark", "--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"}
+	if t.Confined {
+		args = append(args, `--config=web_search="disabled"`)
+	}
 	if t.Model != "" {
 		args = append(args, "--model="+t.Model)
 	}

@@ -62,6 +62,8 @@ type Task struct {
 	Messages     []string      `json:"messages"`
 	Cap          time.Duration `json:"cap"`
 	Checkout     Checkout      `json:"checkout,omitzero"`
+	// Confined means that the gateway refuses the vendor's web search, so the agent should not offer it.
+	Confined bool `json:"confined,omitempty"`
 	// Setup is the script to run when there is no Provider.
 	Setup string `json:"setup,omitempty"`
 }

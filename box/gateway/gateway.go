@@ -65,7 +65,7 @@ func New(config Config, box Box) http.Handler {
 		case strings.HasPrefix(r.URL.Path, ModelPath+"/") && config.Model != nil:
 			if size := callBytes(r); room.Acquire(r.Context(), size) == nil {
 				defer room.Release(size)
-				config.Model.serve(w, r, box, config.Meter, config.Logger)
+				config.Model.serve(w, r, box, config)
 			}
 		case strings.HasPrefix(r.URL.Path, GitPath) && config.Git != nil:
 			git.ServeHTTP(w, r)

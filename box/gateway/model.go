@@ -72,13 +72,16 @@ var droppedHeaders = []string{
 	"Upgrade", "Accept-Encoding", "Content-Encoding", "Range", "X-Codex-Exclude", "X-Codex-Exclude-Stream-Fields",
 }
 
-func (m *Model) serve(w http.ResponseWriter, r *http.Request, box Box, spend *meter.Meter, logger *slog.Logger) {
+func (m *Model) serve(w http.ResponseWriter, r *http.Request, box Box, config Config) {
 	route := strings.TrimPrefix(r.URL.Path, ModelPath)
 	if r.Method != http.MethodPost || !slices.Contains(m.routes, route) {
 		refuse(w, http.StatusNotFound, "sark passes on inference calls only.")
 		return
 	}
 	body, err := readBody(w, r)
+	if err == nil && config.Egress.Confined() {
+		err = checkConfined(body)
+	}
 	if err != nil {
 		m.explain(w, err)
 		return
@@ -98,7 +101,7 @@ func (m *Model) serve(w http.ResponseWriter, r *http.Request, box Box, spend *me
 	if route != countRoute {
 		request, err := meter.ReadRequest(m.api, body)
 		if err == nil {
-			tap.call, err = spend.Begin(ctx, tab, request)
+			tap.call, err = config.Meter.Begin(ctx, tab, request)
 		}
 		if err != nil {
 			m.explain(w, err)
@@ -108,7 +111,7 @@ func (m *Model) serve(w http.ResponseWriter, r *http.Request, box Box, spend *me
 	}
 	lasting, release := tap.context(r.Context())
 	defer release()
-	m.pass(w, r.WithContext(lasting), route, tap, logger)
+	m.pass(w, r.WithContext(lasting), route, tap, config.Logger)
 }
 
 func (m *Model) pass(w http.ResponseWriter, r *http.Request, route string, tap *tap, logger *slog.Logger) {

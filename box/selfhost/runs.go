@@ -9,6 +9,7 @@ import (
 
 	"github.com/sark/sark/box"
 	"github.com/sark/sark/box/agent"
+	"github.com/sark/sark/box/gateway"
 	"github.com/sark/sark/domain"
 )
 
@@ -68,7 +69,7 @@ func (b *Backend) Prompt(ctx context.Context, id string, prompt box.Prompt) (box
 	if err := l.send(agent.Command{Start: &agent.Task{
 		Run: prompt.Marker, Provider: profile.Agent, Model: profile.Model, Effort: prompt.Effort,
 		Conversation: prompt.Conversation, Text: prompt.Text, Messages: prompt.Messages, Cap: prompt.Cap,
-		Checkout: b.checkout(profile, prompt.Author.Branch),
+		Checkout: b.checkout(profile, prompt.Author.Branch), Confined: gateway.Hosts(profile.Egress).Confined(),
 	}}); err != nil {
 		s.detach(l)
 		return box.Run{}, domain.Errorf(domain.Unsure, "The sandbox may not have taken the prompt.").Because(err)
