@@ -42,7 +42,8 @@ var (
 	statusJob    = kind{"deliver-status", statusQueue, domain.StatusLane}
 )
 
-var queueWorkers = map[string]int{stepQueue: 1000, bootQueue: 500, watchQueue: 1000, interruptQueue: 200}
+// A boot holds two connections to Boat for seconds, and no plan of Boat's starts more than 270 boxes a minute.
+var queueWorkers = map[string]int{stepQueue: 1000, bootQueue: 200, watchQueue: 1000, interruptQueue: 200}
 
 // A call does one step's work outside any transaction, on a copy of the thread, and returns how to record
 // it. A record that comes with an error is applied before the error is.

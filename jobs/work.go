@@ -61,6 +61,8 @@ func (s *Service) work(ctx context.Context, kind kind, row *river.Job[args]) err
 	var result record
 	if !j.first {
 		result = func(c *change) error { c.t.Doubt(kind.lane, c.now); return nil }
+	} else if j.began.Sub(row.CreatedAt) < linger {
+		result = j.callAtOnce(ctx, key)
 	}
 	for {
 		j.aborted = ctx.Err() != nil
@@ -76,6 +78,21 @@ func (s *Service) work(ctx context.Context, kind kind, row *river.Job[args]) err
 			result = j.call(ctx, t, step.Action)
 		}
 	}
+}
+
+// callAtOnce makes a new job's first call without locking the thread, which the change that inserted the
+// job has only just settled. It returns nil if there is no such call to make.
+func (j *job) callAtOnce(ctx context.Context, key int64) record {
+	t, err := j.s.Store.Thread(ctx, key)
+	if err != nil || !j.owns(t) {
+		return nil
+	}
+	if step := domain.Next(t, j.kind.lane, j.s.Policy, j.began); step.Due(j.began) && j.stays(step, j.began) {
+		if step, ok := j.await(ctx, t); ok {
+			return j.call(ctx, t, step.Action)
+		}
+	}
+	return nil
 }
 
 func (j *job) owns(t *domain.Thread) bool {
