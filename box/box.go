@@ -29,6 +29,8 @@ type Backend interface {
 	Archive(ctx context.Context, id string) error
 	// Delete destroys a box and its files. A box that is already gone is no error.
 	Delete(ctx context.Context, id string) error
+	// Verify returns nil for an active box, and otherwise ErrArchived or ErrGone.
+	Verify(ctx context.Context, id string) error
 	// Active lists the boxes of this installation that are not archived.
 	Active(ctx context.Context) ([]Listing, error)
 

@@ -10,7 +10,7 @@ import (
 )
 
 // sweep archives this installation's boxes that belong to no thread, such as those made after the backup
-// that the database was restored from. It destroys nothing.
+// that the database was restored from. It destroys nothing. It also frees the slots of idle boxes that went down.
 func (s *Service) sweep(ctx context.Context) {
 	for wait := min(s.SweepEvery, 5*time.Second); sleep(ctx, wait, nil); wait = s.SweepEvery {
 		if s.replica.leads() {
@@ -31,6 +31,40 @@ func (s *Service) sweepOnce(ctx context.Context) error {
 			err = errors.Join(err, failure)
 		}
 	}
+	return errors.Join(err, s.noteFallen(ctx, active))
+}
+
+// noteFallen finds the idle threads whose boxes have stopped behind our back, and has them archived now.
+// A thread that is at work finds that out for itself.
+func (s *Service) noteFallen(ctx context.Context, active []box.Listing) error {
+	holders, err := s.Store.SlotHolders(ctx)
+	listed := map[string]bool{}
+	for _, b := range active {
+		listed[b.Key] = true
+	}
+	for _, h := range holders {
+		if !h.IdleSince.IsZero() && !listed[h.BoxKey] {
+			err = errors.Join(err, s.archiveIfFallen(ctx, h.Key))
+		}
+	}
+	return err
+}
+
+// archiveIfFallen asks about the box itself, as a listing lacks those that are newer or from another PUBLIC_URL.
+func (s *Service) archiveIfFallen(ctx context.Context, key int64) error {
+	t, err := s.Store.Thread(ctx, key)
+	if err != nil || !t.BoxIdle() {
+		return err
+	}
+	if err := s.Backend().Verify(ctx, t.Box.ID); !errors.Is(err, box.ErrArchived) && !errors.Is(err, box.ErrGone) {
+		return err
+	}
+	_, err = s.update(ctx, byKey(key), func(c *change) error {
+		if c.t.Turn.Number == t.Turn.Number {
+			c.t.Evict(c.now)
+		}
+		return nil
+	})
 	return err
 }
 

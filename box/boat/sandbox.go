@@ -58,6 +58,9 @@ func (b *Backend) usable(ctx context.Context, id string, l lane) error {
 	return err
 }
 
+// Verify implements box.Backend.
+func (b *Backend) Verify(ctx context.Context, id string) error { return b.usable(ctx, id, background) }
+
 // list passes visit each sandbox that query selects, newest first and once, until visit returns false.
 func (b *Backend) list(ctx context.Context, query url.Values, l lane, visit func(sandbox) bool) (pages int, err error) {
 	query.Set("limit", strconv.Itoa(pageSize))

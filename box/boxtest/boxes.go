@@ -41,8 +41,10 @@ func (s *suite) archiveKeepsFiles() {
 
 func (s *suite) archivedBoxRefusesWork() {
 	id := s.ready(newSpec("one"))
+	require.NoError(s.t, s.on(id, s.Backend.Verify))
 	require.NoError(s.t, s.on(id, s.Backend.Archive))
 
+	require.ErrorIs(s.t, s.on(id, s.Backend.Verify), box.ErrArchived)
 	require.ErrorIs(s.t, s.register(id, "token"), box.ErrArchived)
 	_, err := s.send(id, s.prompt(Step{Op: Post, Text: "unsent"}))
 	require.ErrorIs(s.t, err, box.ErrArchived)
@@ -59,6 +61,7 @@ func (s *suite) deletedBoxIsGone() {
 	require.NoError(s.t, s.on(id, s.Backend.Delete))
 	require.Empty(s.t, s.active())
 
+	require.ErrorIs(s.t, s.on(id, s.Backend.Verify), box.ErrGone)
 	require.ErrorIs(s.t, s.on(id, s.Backend.Resume), box.ErrGone)
 	require.ErrorIs(s.t, s.register(id, "token"), box.ErrGone)
 	_, err := s.send(id, s.prompt(Step{Op: Sleep}))

@@ -69,11 +69,23 @@ func (s *sandbox) build(ctx context.Context, spec box.Spec, profile domain.Profi
 		return err
 	}
 	defer s.b.discard(dir)
-	content, _ := json.Marshal(savedSpec{Key: spec.Key, Env: spec.Env, Profile: profile.Name})
+	content, _ := json.Marshal(savedSpec{Key: spec.Key, Env: spec.Env, Profile: profile.Name, Installation: s.b.config.Installation})
 	if err := saveFile(filepath.Join(dir, specFile), bytes.NewReader(content), 0o600, true); err != nil {
 		return err
 	}
-	return os.Rename(dir, s.Dir)
+	if err := os.Rename(dir, s.Dir); err != nil {
+		return err
+	}
+	return syncFolder(filepath.Dir(s.Dir))
+}
+
+// syncFolder makes a folder's entries outlast a power cut.
+func syncFolder(path string) error {
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
 }
 
 // Resume implements box.Backend.
@@ -149,7 +161,16 @@ func (b *Backend) discard(dir string) {
 	}
 }
 
-// Active implements box.Backend.
+// Verify implements box.Backend.
+func (b *Backend) Verify(ctx context.Context, id string) error {
+	return b.with(ctx, id, func(s *sandbox) error {
+		_, err := s.connect(ctx)
+		return err
+	})
+}
+
+// Active implements box.Backend. `sark dev` and `sark serve` may take turns on one folder, each with a
+// database that knows only its own boxes.
 func (b *Backend) Active(ctx context.Context) (listings []box.Listing, err error) {
 	for _, s := range b.known() {
 		s.mu.Lock()
@@ -160,7 +181,7 @@ func (b *Backend) Active(ctx context.Context) (listings []box.Listing, err error
 		}
 		err := b.with(ctx, s.ID, func(s *sandbox) error {
 			active, err := s.running(ctx)
-			if active {
+			if active && s.spec.Installation == b.config.Installation {
 				listings = append(listings, box.Listing{ID: s.ID, Key: s.spec.Key})
 			}
 			return err

@@ -62,6 +62,9 @@ func copyTree(ctx context.Context, from, to string, uid, gid int) error {
 	})
 }
 
+// syncDisk writes out the file system that holds dir. A sync for each file would take far longer.
+func syncDisk(dir string) error { return within(unix.AT_FDCWD, dir, unix.O_DIRECTORY, unix.Syncfs) }
+
 // within calls do with a descriptor for name, which is not a link.
 func within(dir int, name string, flags int, do func(fd int) error) error {
 	fd, err := unix.Openat(dir, name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o600)

@@ -60,7 +60,8 @@ func (b *Backend) withTemplate(ctx context.Context, id string, do func(*sandbox)
 	return err
 }
 
-// copy returns a new box's folder, in scratch, that holds this box's files.
+// copy returns a new box's folder, in scratch, that holds this box's files. They are on the disk by then:
+// after a power cut, files that were only in memory would be there, and empty.
 func (s *sandbox) copy(ctx context.Context) (string, error) {
 	dir := s.b.path("scratch", rand.Text())
 	uid, gid := s.b.config.Engine.Owner()
@@ -72,6 +73,9 @@ func (s *sandbox) copy(ctx context.Context) (string, error) {
 		if err == nil {
 			err = copyTree(ctx, s.path(diskDir, kept), filepath.Join(dir, diskDir, kept), uid, gid)
 		}
+	}
+	if err == nil {
+		err = syncDisk(dir)
 	}
 	if err != nil {
 		s.b.discard(dir)

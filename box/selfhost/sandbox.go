@@ -60,6 +60,8 @@ type savedSpec struct {
 	Key     string            `json:"key"`
 	Env     map[string]string `json:"env"`
 	Profile string            `json:"profile"`
+	// Installation is the database that the box was made for.
+	Installation string `json:"installation"`
 }
 
 func (b *Backend) newSandbox(id, dir string) *sandbox {

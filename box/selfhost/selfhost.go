@@ -42,6 +42,8 @@ type Config struct {
 	// DataDir is made if it is missing. Other parts of sark may share it.
 	DataDir string
 	Engine  Engine
+	// Installation identifies the database.
+	Installation string
 	// MCP gets each box's calls, with that box's token as the bearer.
 	MCP http.Handler
 	// Provider is a key of agent.Providers.

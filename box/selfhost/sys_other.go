@@ -11,3 +11,5 @@ import (
 func openInRoot(string, string) (*os.File, error) { return nil, errors.ErrUnsupported }
 
 func copyTree(context.Context, string, string, int, int) error { return errors.ErrUnsupported }
+
+func syncDisk(string) error { return errors.ErrUnsupported }

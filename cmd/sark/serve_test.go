@@ -75,6 +75,9 @@ func TestTheAnswerArrivesAfterServeIsKilled(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, health.Body.Close())
 	require.Equal(t, http.StatusOK, health.StatusCode)
+	u.with("LISTEN_ADDR="+parsed.Host).run(0, "drive", "--env-file", "prod.env", "--thread", "a", "--stop", "true").prints("Using the `sark serve`")
+	require.NoDirExists(t, devstack.DatabaseDir(u.data))
+	u.run(1, "drive", "true").prints("another sark is using this data folder.*--url")
 	u.with("PUBLIC_URL="+address).run(0, "doctor", "--env-file", "prod.env").prints("ok +callback URL .* answers")
 
 	for line := range strings.Lines(serve.signal(syscall.SIGTERM).exits(0).err.String()) {

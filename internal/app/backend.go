@@ -65,7 +65,7 @@ func newSelfHosted(cfg config.Config, options Options, w Wiring, engine selfhost
 	}
 	return asBackend(selfhost.New(selfhost.Config{
 		DataDir: cfg.DataDir, Engine: engine, MCP: w.MCP, Provider: cfg.BoxProvider, Model: cfg.BoxModel, Template: cfg.TemplateBoxID,
-		Prices: w.Prices, Ledger: w.Ledger,
+		Installation: w.Installation, Prices: w.Prices, Ledger: w.Ledger,
 		AnthropicKey: cfg.AnthropicAPIKey, AnthropicBaseURL: cfg.AnthropicBaseURL,
 		OpenAIKey: cfg.OpenAIAPIKey, OpenAIBaseURL: cfg.OpenAIBaseURL,
 		MinFreeBytes: int64(cfg.MinFreeDiskMB) << 20, Profiles: w.Profiles, GitHub: hub, Network: options.Network, Logger: options.Logger,

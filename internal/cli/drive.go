@@ -24,7 +24,7 @@ import (
 
 type driveCommand struct {
 	Thread  string   `placeholder:"ID" help:"The thread, and so the sandbox, to use. The default is a new one."`
-	URL     string   `placeholder:"URL" help:"A running sark to use, with API_TOKEN. The default is 'sark dev', which is started for this call if it is not running."`
+	URL     string   `placeholder:"URL" help:"A running sark to use, with API_TOKEN. The default is the one on this machine, or else 'sark dev', started for this call."`
 	Effort  string   `placeholder:"LEVEL" help:"The agent's reasoning effort, such as low or high."`
 	Profile string   `placeholder:"NAME" help:"The profile for a new thread."`
 	Stop    bool     `help:"Archive the thread's sandbox, after the turn if there is a message."`
@@ -68,6 +68,9 @@ func (c *driveCommand) Run(ctx context.Context, g *globals) (err error) {
 	var visit *devstack.Visit
 	if c.URL != "" {
 		session.Locate = locateAt(c.URL, cfg)
+	} else if local := config.LocalURL(cfg.ListenAddr); servedAt(ctx, local, cfg) {
+		session.Screen.Progress("Using the `sark serve` at " + local + ".")
+		session.Locate = locateAt(local, cfg)
 	} else {
 		if visit, err = devstack.NewVisit(cfg, session.Thread, session.Screen.Progress); err != nil {
 			return err
@@ -126,6 +129,12 @@ func readInput(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return string(content), nil
+}
+
+// servedAt reports whether the settings are those of a `sark serve` that is running, where no `sark dev` is.
+func servedAt(ctx context.Context, local string, cfg config.Config) bool {
+	_, devRuns := devstack.Find(cfg.DataDir)
+	return !devRuns && cfg.DatabaseURL != "" && cfg.APIToken != "" && drive.Health(ctx, local) == nil
 }
 
 // locateAt gives a named server API_TOKEN. The token of `sark dev` goes only to `sark dev`, while it runs.

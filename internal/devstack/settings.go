@@ -26,7 +26,7 @@ func Adapt(cfg config.Config) (config.Config, []string) {
 	var notes []string
 	if cfg.DatabaseURL != "" {
 		// In a developer's shell it often belongs to another program.
-		notes = append(notes, "DATABASE_URL is for `sark serve`; using the database in the data folder.")
+		notes = append(notes, "Only `sark serve` uses DATABASE_URL. This uses the database in the data folder, which has threads of its own.")
 	}
 	if host, port, err := net.SplitHostPort(cfg.ListenAddr); err == nil && !IsLoopback(host) {
 		cfg.ListenAddr = net.JoinHostPort("127.0.0.1", port)

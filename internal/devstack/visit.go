@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/sark/sark/box/selfhost"
 	"github.com/sark/sark/internal/config"
 )
 
@@ -99,7 +100,9 @@ func (v *Visit) host(ctx context.Context) (err error) {
 	}
 	cfg, notes := Adapt(v.cfg)
 	logger := slog.New(slog.NewTextHandler(v.log, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	if v.hosted, err = Start(ctx, cfg, Options{Brief: true, Logger: logger}); err != nil {
+	if v.hosted, err = Start(ctx, cfg, Options{Brief: true, Logger: logger}); errors.Is(err, selfhost.ErrLocked) {
+		return fmt.Errorf("%w: if that is `sark serve`, reach it with --url, or give its settings with --env-file", err)
+	} else if err != nil {
 		return fmt.Errorf("cannot start sark: %w", err)
 	}
 	for _, note := range notes {

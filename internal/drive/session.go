@@ -4,6 +4,7 @@ package drive
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -101,6 +102,8 @@ func (s *Session) Archive(ctx context.Context) error {
 		case thread.Turn.Number > before.Turn.Number:
 			s.Screen.Progress("The box stays up for a newer message.")
 			return nil
+		case thread.BoxState == "running" && thread.Phase == client.ThreadPhaseIdle:
+			return errors.New("the box is not archived: " + thread.LastError)
 		}
 		select {
 		case <-ctx.Done():

@@ -70,6 +70,17 @@ func TestEachReplyIsShownOnceAcrossBrokenStreams(t *testing.T) {
 	require.Equal(t, []string{keys[0], keys[0]}, keys)
 }
 
+func TestAnArchiveThatWasRefusedFailsAtOnce(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, `{"ok":true,"phase":"idle","boxState":"running","lastError":"Boat could not save the sandbox."}`)
+	}))
+	defer server.Close()
+	session := &drive.Session{Thread: "t", Locate: func(context.Context) (drive.Endpoint, error) { return drive.Endpoint{URL: server.URL}, nil }}
+	require.ErrorContains(t, session.Archive(t.Context()), "could not save")
+}
+
 func TestAMessageClearedFromTheQueueFails(t *testing.T) {
 	t.Parallel()
 	_, _, err := converse(t, `message {"seq":1,"kind":"user","dropped":true}`)
