@@ -29,7 +29,8 @@ func (p Profile) Briefing(t *Thread) string {
 		for _, r := range p.Repositories {
 			b.WriteString("- " + r.String() + " in /work/" + r.Name + "\n")
 		}
-		b.WriteString("git needs no credentials. You may push only that branch, and others whose names start with " + t.Branch + "-. " +
+		b.WriteString("Before you work in one, read its AGENTS.md or CLAUDE.md if it has one. " +
+			"git needs no credentials. You may push only that branch, and others whose names start with " + t.Branch + "-. " +
 			"To propose a change, commit it, and run this in the repository: sark pr --title TITLE --body TEXT (or --body-file FILE). " +
 			"It pushes the branch, opens a draft pull request or updates the open one, and gives the thread the link. GitHub's API and gh are not available.\n")
 	}

@@ -49,10 +49,13 @@ const branchFile = ".git/sark-branch"
 // checkoutScript takes a folder, a URL and a branch. A fork keeps its parent's commits and edits. A copy
 // of a template moves to the newest commit, or to the thread's own if an earlier box pushed some. In a
 // copy every inode is new, and git would read each file if it did not go by size and time alone.
+// It may be killed at any point, and run again.
 const checkoutScript = `set -e
 if ! test -e "./$1"; then
-	git clone --quiet -- "$2" "./$1"
-	: >"./$1/` + branchFile + `"
+	rm -rf .sark-clone
+	git clone --quiet -- "$2" .sark-clone
+	: >.sark-clone/` + branchFile + `
+	mv .sark-clone "./$1"
 fi
 test -n "$3" || exit 0
 cd "./$1"
@@ -60,6 +63,7 @@ if test -s ` + branchFile + `; then
 	! head=$(git rev-parse --quiet --verify HEAD) || git update-ref "refs/heads/$3" "$head"
 	git symbolic-ref HEAD "refs/heads/$3"
 else
+	find .git -path .git/objects -prune -o -name '*.lock' -exec rm -f {} +
 	git -c maintenance.auto=false fetch --quiet --prune --no-recurse-submodules origin
 	if start=$(git rev-parse --quiet --verify "refs/remotes/origin/$3" || git rev-parse --quiet --verify refs/remotes/origin/HEAD ||
 		{ git remote set-head origin --auto >/dev/null 2>&1 && git rev-parse refs/remotes/origin/HEAD; })
@@ -69,13 +73,22 @@ else
 fi
 printf %s "$3" >` + branchFile
 
-func (t *turn) checkOut() error {
+// checkoutTries lets a fetch ride out a restart of sark, or a moment's fault at GitHub.
+const checkoutTries = 3
+
+func (t *turn) checkOut(repo domain.Repository) error {
 	c := t.Checkout
-	for _, repo := range c.Repositories {
+	for try := 1; needsCheckout(path.Join(WorkDir, repo.Name), c.Branch); try++ {
 		output := &excerpt{tailSize: maxErrorChars / 2}
-		if needsCheckout(path.Join(WorkDir, repo.Name), c.Branch) &&
-			!t.script(output, "sh", "-c", checkoutScript, "checkout", repo.Name, c.Site+"/"+repo.String()+".git", c.Branch) {
+		if t.script(output, "sh", "-c", checkoutScript, "checkout", repo.Name, c.Site+"/"+repo.String()+".git", c.Branch) {
+			break
+		} else if try == checkoutTries {
 			return failf("sark could not fetch %s, so the agent did not start. %s", repo, output)
+		}
+		select {
+		case <-time.After(time.Duration(try) * time.Second):
+		case <-t.ctx.Done():
+			return t.ctx.Err()
 		}
 	}
 	return nil
@@ -123,8 +136,10 @@ func (t *turn) setUp() error {
 
 // work is the whole of a run, which for a template has a script in place of an agent.
 func (t *turn) work() error {
-	if err := t.checkOut(); err != nil {
-		return err
+	for _, repo := range t.Checkout.Repositories {
+		if err := t.checkOut(repo); err != nil {
+			return err
+		}
 	}
 	if t.Provider == "" {
 		return t.setUp()

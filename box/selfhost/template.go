@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -231,7 +232,11 @@ func CheckTemplate(dataDir, site string, p domain.Profile) domain.Finding {
 		if f.Detail = "the last build failed, so threads get the one " + f.Detail; status.Version == "" {
 			f.Detail = "the build failed, so no thread can start"
 		}
-		f.Detail += ": " + status.Problem
+		problem := []rune(status.Problem)
+		if len(problem) > 850 { // A finding is one line, and a script's last words say the most.
+			problem = slices.Concat(problem[:250], []rune(" … "), problem[len(problem)-600:])
+		}
+		f.Detail += ": " + string(problem)
 		f.Remedy = "Correct the profile's repositories, setup or egress. sark tries again by itself, and at once when it restarts."
 	}
 	return f

@@ -111,9 +111,10 @@ func TestATemplateIsRefreshedAndTheLastGoodOneKept(t *testing.T) {
 	l := newShopLab(t, 200*time.Millisecond, setup("echo one >installed"))
 	require.Equal(t, "one", l.firstTurn("cat installed"))
 
-	l.hub.Commit(shop, setup("echo half >installed; curl -fsS http://packages.example.com || { echo no luck; exit 1; }"))
+	l.hub.Commit(shop, setup("echo half >installed; curl -fsS http://packages.example.com || { seq 1000; echo no luck; exit 1; }"))
 	l.until(func() bool { return !l.finding().OK })
 	require.Regexp(t, `(?s)threads get the one built at .*egress does not allow packages.example.com.*no luck`, l.finding().Detail)
+	require.Less(t, len(l.finding().Detail), 1000)
 	require.Equal(t, "one", l.firstTurn("cat installed"))
 	l.restart()
 	require.Equal(t, "one", l.firstTurn("cat installed"))

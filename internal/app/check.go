@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/sark/sark/box/agent"
 	"github.com/sark/sark/domain"
 	"github.com/sark/sark/internal/config"
 )
@@ -15,6 +16,9 @@ import (
 // scratch folder, since the real one's sandboxes belong to the service.
 func CheckBackend(ctx context.Context, cfg config.Config) []domain.Finding {
 	catalog, err := cfg.Catalog()
+	if err == nil && cfg.BoxBackend != config.BackendBoat {
+		err = checkEfforts(catalog, func(p domain.Profile) []string { return agent.Providers[p.Agent].Efforts })
+	}
 	if err != nil {
 		return append(checkBackend(ctx, cfg, domain.Profiles{}), refusedProfiles(err)...)
 	} else if cfg.BoxBackend == config.BackendBoat {

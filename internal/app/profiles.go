@@ -24,17 +24,21 @@ func (a *App) agents() string {
 }
 
 // checkEfforts refuses a profile whose effort its agent and model do not take, which only the backend knows.
-func (a *App) checkEfforts(ctx context.Context) (err error) {
-	for _, name := range slices.Sorted(maps.Keys(a.catalog.Profiles.ByName)) {
-		p := a.catalog.Profiles.ByName[name]
+func (a *App) checkEfforts(ctx context.Context) error {
+	return checkEfforts(a.catalog, func(p domain.Profile) []string { return a.backend.For(p).Efforts(ctx) })
+}
+
+func checkEfforts(catalog config.Catalog, efforts func(domain.Profile) []string) (err error) {
+	for _, name := range slices.Sorted(maps.Keys(catalog.Profiles.ByName)) {
+		p := catalog.Profiles.ByName[name]
 		if p.Effort == "" {
 			continue
 		}
-		switch levels := a.backend.For(p).Efforts(ctx); {
+		switch levels := efforts(p); {
 		case len(levels) == 0:
-			err = errors.Join(err, a.catalog.Refuse(name, "effort", "this agent and model have no effort setting"))
+			err = errors.Join(err, catalog.Refuse(name, "effort", "this agent and model have no effort setting"))
 		case !slices.Contains(levels, p.Effort):
-			err = errors.Join(err, a.catalog.Refuse(name, "effort", "effort must be one of "+strings.Join(levels, ", ")))
+			err = errors.Join(err, catalog.Refuse(name, "effort", "effort must be one of "+strings.Join(levels, ", ")))
 		}
 	}
 	return err

@@ -19,10 +19,12 @@ func (c doctorCommand) Run(ctx context.Context, g *globals) error {
 	if err != nil {
 		return err
 	}
-	healthy := true
-	for _, f := range doctor.Examine(ctx, cfg, c.Dev || cfg.DatabaseURL == "") {
-		healthy = healthy && f.OK
-		printFinding(f)
+	findings, healthy, width := doctor.Examine(ctx, cfg, c.Dev || cfg.DatabaseURL == ""), true, 14
+	for _, f := range findings {
+		healthy, width = healthy && f.OK, max(width, len(f.Subject)+1)
+	}
+	for _, f := range findings {
+		printFinding(f, width)
 	}
 	if !healthy {
 		return errors.New("some checks failed")
@@ -30,13 +32,13 @@ func (c doctorCommand) Run(ctx context.Context, g *globals) error {
 	return nil
 }
 
-func printFinding(f domain.Finding) {
+func printFinding(f domain.Finding, width int) {
 	verdict := "ok"
 	if !f.OK {
 		verdict = "FAIL"
 	}
-	fmt.Printf("%-4s  %-14s %s\n", verdict, f.Subject, drive.Disarm(domain.Line(f.Detail, 1000)))
+	fmt.Printf("%-4s  %-*s %s\n", verdict, width, f.Subject, drive.Disarm(domain.Line(f.Detail, 1000)))
 	if f.Remedy != "" {
-		fmt.Printf("%20s %s\n", "to mend:", drive.Disarm(f.Remedy))
+		fmt.Printf("%*s %s\n", width+6, "to mend:", drive.Disarm(f.Remedy))
 	}
 }

@@ -68,6 +68,7 @@ func TestAMistakeInAProfileNamesItsLine(t *testing.T) {
 		head + "instructions = '\xe9'":                           "line 3: this is not UTF-8",
 		head + "model = 'a'\nmodel = 'b'":                        "line 4:",
 		head + "[profiles.shop]":                                 "line 3:",
+		head + "```":                                             "line 3: this line is a Markdown fence",
 		head + `agent = "claude"`:                                "line 3: agent must be",
 		head + `agent = "codex"`:                                 "line 3: codex needs OPENAI_API_KEY",
 		head + "setup = 'x'\ntemplate = 'bx_1'":                  "line 4: sark builds this profile's template",

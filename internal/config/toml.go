@@ -58,6 +58,8 @@ func explain(bad *toml.DecodeError, line string) string {
 	switch {
 	case strings.HasPrefix(message, "cannot decode") || strings.HasPrefix(message, "cannot store"):
 		return `this is the wrong kind of value: text goes in "quotes", a list in [brackets], and a number in neither`
+	case strings.HasPrefix(line, "```"):
+		return "this line is a Markdown fence; remove it"
 	case strings.ContainsAny(line, "“”‘’"):
 		return "this line has curly quotes; use straight ones"
 	case strings.Contains(line, "\u00a0"):

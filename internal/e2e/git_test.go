@@ -215,6 +215,29 @@ func TestALostSandboxComesBackOnItsPushedBranch(t *testing.T) {
 	require.Equal(t, "mine", w.sh("a", "cat sum.sh"))
 }
 
+func TestAFirstFetchThatFailsIsTriedAgain(t *testing.T) {
+	w := newGitWorld(t, shopProfile)
+	w.sh("warm", "true")
+	w.hub.FailGit(1)
+	w.sh("a", "true")
+
+	w.hub.FailGit(100)
+	require.Contains(t, w.Ended("b", w.Say("b", "cat shop/news").Turn).Error, "sark got no answer from GitHub")
+	w.hub.FailGit(0)
+	w.hub.Commit(shop, map[string]string{"news": "fresh"})
+	// These are what a stop leaves, if it comes during the checkout.
+	for _, lock := range []string{"index.lock", "refs/remotes/origin/main.lock"} {
+		require.NoError(t, os.WriteFile(filepath.Join(inBox(w.Sark, w.Thread("b").BoxId, "shop/.git"), lock), nil, 0o600))
+	}
+	w.Do(http.MethodPost, "/api/threads/b/rerun", "{}")
+	require.Equal(t, client.TurnStatusFinished, w.Ended("b", 2).Status)
+	require.Contains(t, w.Said("b", client.MessageKindAgent, 2)[0], "fresh")
+
+	// A repository that joins the profile reaches the threads that it already has.
+	w.reconfigure(strings.Replace(shopProfile, "'acme/shop'", "'acme/shop', 'acme/payroll'", 1))
+	require.Equal(t, w.branch("a")+"\npayroll\nshop", w.sh("a", "git -C ../payroll branch --show-current; ls -A .."))
+}
+
 func TestGitWithAPlainToken(t *testing.T) {
 	t.Parallel()
 	hub := newHub(t)

@@ -152,4 +152,6 @@ func TestDoctorExaminesProfiles(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(w.Settings["PROFILES_FILE"], []byte(shopProfile+"egres = []"), 0o600))
 	require.Contains(t, examine()["profiles"], "line 5: there is no such key as profiles.shop.egres")
+	require.NoError(t, os.WriteFile(w.Settings["PROFILES_FILE"], []byte(shopProfile+"effort = 'high'"), 0o600))
+	require.Contains(t, examine()["profiles"], "line 5: this agent and model have no effort setting")
 }

@@ -38,6 +38,7 @@ type Server struct {
 	lostReplies int
 	hiddenLists int
 	tokenDelay  int
+	outages     int
 }
 
 // New starts a server that stops with the test.
@@ -119,13 +120,24 @@ func (s *Server) Refs(repo string) []string {
 	return strings.Fields(s.Git(repo, "for-each-ref", "--format=%(refname)"))
 }
 
+// FailGit answers that many of git's next requests with a 503.
+func (s *Server) FailGit(requests int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.outages = requests
+}
+
 func (s *Server) serveGit(w http.ResponseWriter, r *http.Request) {
 	repo, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), ".git/")
 	_, password, _ := r.BasicAuth() // GitHub's git takes no bearer token.
 	s.mu.Lock()
-	g := s.grantOf(password)
+	g, down := s.grantOf(password), s.outages > 0
+	s.outages = max(s.outages-1, 0)
 	s.mu.Unlock()
 	switch {
+	case down:
+		http.Error(w, "Service Unavailable", http.StatusServiceUnavailable)
+		return
 	case g == nil:
 		w.Header().Set("WWW-Authenticate", `Basic realm="GitHub"`)
 		http.Error(w, "Invalid username or token.", http.StatusUnauthorized)
