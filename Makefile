@@ -1,12 +1,14 @@
 TOOL := go tool -modfile=tools/go.mod
 PACKAGES ?= ./...
 TESTFLAGS ?=
+BENCH ?= Gauges|Load|Operations|Large
 DOCKER ?= docker
 TEST := go test -race -timeout 20m $(TESTFLAGS)
 ENGINE_ANSWERS := $(DOCKER) version >/dev/null 2>&1
+SANDBOX_IMAGE := $(DOCKER) build --quiet --file sandbox.Dockerfile --build-arg NODE_IMAGE --tag sark-sandbox:test .
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test integration lint generate drift
+.PHONY: help build demo test integration bench figures lint generate drift
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -30,8 +32,19 @@ endif
 integration: ## Run the testcontainers suite, and the tests of Docker sandboxes and Compose
 	@$(ENGINE_ANSWERS) || { echo "No Docker engine answers, and these tests need one: see CONTRIBUTING.md." >&2; exit 1; }
 	@scripts/setup.sh test
-	$(DOCKER) build --quiet --file sandbox.Dockerfile --build-arg NODE_IMAGE --tag sark-sandbox:test .
+	$(SANDBOX_IMAGE)
 	$(TEST) -count=1 -tags integration ./box/docker ./internal/integration/...
+
+bench: ## Measure speed and size, on a quiet machine (narrow with BENCH=Gauges/cold)
+	@scripts/setup.sh run
+	@mkdir -p bin
+	@if $(ENGINE_ANSWERS); then $(SANDBOX_IMAGE) || exit; export BENCH_IMAGE=sark-sandbox:test; \
+	else echo "No Docker engine answers, so Docker sandboxes are not measured."; fi; \
+	go test -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h ./internal/bench ./box/selfhost 2>&1 | tee bin/bench.txt
+	@go run ./internal/bench/figures $(PAGE) <bin/bench.txt
+
+figures: PAGE := docs/figures.md
+figures: bench ## Run make bench, and write its results into docs/figures.md
 
 lint: ## Run go vet and golangci-lint
 	go vet -tags integration $(PACKAGES)
