@@ -1,12 +1,9 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
-	"strconv"
 	"time"
 
-	"github.com/sark/sark/domain"
 	"github.com/sark/sark/jobs"
 )
 
@@ -36,15 +33,15 @@ type PrunedThread struct {
 }
 
 func (a *api) prune(ctx context.Context, in *struct{ Body Prune }) (PruneResult, error) {
-	after, err := strconv.ParseInt(cmp.Or(in.Body.Cursor, "0"), 10, 64)
+	afterAt, afterKey, err := readCursor(in.Body.Cursor)
 	if err != nil {
-		return PruneResult{}, domain.Errorf(domain.Invalid, "The cursor is not one that this route returned.")
+		return PruneResult{}, err
 	}
 	cutoff := time.Now().Add(-time.Duration(in.Body.OlderThanSeconds) * time.Second)
-	done, err := a.Service.Prune(ctx, jobs.Prune{Cutoff: cutoff, After: after, DryRun: in.Body.DryRun, Strays: in.Body.Strays})
+	done, err := a.Service.Prune(ctx, jobs.Prune{Cutoff: cutoff, AfterAt: afterAt, AfterKey: afterKey, DryRun: in.Body.DryRun, Strays: in.Body.Strays})
 	result := PruneResult{Threads: []PrunedThread{}, Strays: append([]string{}, done.Strays...), Kept: done.Kept, BoxesLeft: done.BoxesLeft}
-	if done.Next != 0 {
-		result.PageInfo = PageInfo{HasMore: true, NextCursor: new(strconv.FormatInt(done.Next, 10))}
+	if done.Last != nil {
+		result.PageInfo = moreAfter(done.Last)
 	}
 	for _, t := range done.Threads {
 		result.Threads = append(result.Threads, PrunedThread{ThreadID: t.ID, Deleted: t.Deleted, BoxID: t.Box.ID, LastActivityAt: millis(t.ActiveAt)})

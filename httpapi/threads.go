@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"time"
 
@@ -133,19 +132,15 @@ func (a *api) listThreads(ctx context.Context, in *listInput) (ThreadList, error
 	if in.Transport != "" {
 		filter.Slack = new(in.Transport == "slack")
 	}
-	if in.Cursor != "" {
-		var micros int64
-		_, err := fmt.Sscanf(in.Cursor, "%d-%d", &micros, &filter.BeforeKey)
-		if filter.BeforeAt = time.UnixMicro(micros); err != nil || micros < 0 || filter.BeforeAt.Year() > 9999 {
-			return ThreadList{}, domain.Errorf(domain.Invalid, "The cursor is not one that this route returned.")
-		}
+	var err error
+	if filter.BeforeAt, filter.BeforeKey, err = readCursor(in.Cursor); err != nil {
+		return ThreadList{}, err
 	}
 	threads, err := a.Service.Threads(ctx, filter)
 	list := ThreadList{Threads: []Thread{}}
 	if len(threads) > in.Limit {
 		threads = threads[:in.Limit]
-		last := threads[in.Limit-1]
-		list.PageInfo = PageInfo{HasMore: true, NextCursor: new(fmt.Sprintf("%d-%d", last.ActiveAt.UnixMicro(), last.Key))}
+		list.PageInfo = moreAfter(threads[in.Limit-1])
 	}
 	for _, t := range threads {
 		list.Threads = append(list.Threads, a.showThread(t))

@@ -24,8 +24,9 @@ const (
 type Prune struct {
 	// Cutoff spares the threads that have been active since then.
 	Cutoff time.Time
-	// After is the last batch's Next.
-	After int64
+	// AfterAt and AfterKey are the ActiveAt and Key of the batch before's Last, if there was one.
+	AfterAt  time.Time
+	AfterKey int64
 	// DryRun only finds the threads.
 	DryRun bool
 	// Strays has the last batch destroy the old boxes that belong to no thread, too. That takes asking,
@@ -42,8 +43,8 @@ type Pruned struct {
 	Strays []string
 	// BoxesLeft counts the boxes that could not be destroyed yet.
 	BoxesLeft int
-	// Next is 0 after the last batch.
-	Next int64
+	// Last is the thread that the next batch comes after, or nil if there is no next.
+	Last *domain.Thread
 }
 
 // An archive is a backend that keeps archived boxes until it is told otherwise. Boat's expire.
@@ -55,7 +56,7 @@ type archive interface {
 func (s *Service) Prune(ctx context.Context, p Prune) (Pruned, error) {
 	done, err := s.pruneThreads(ctx, p)
 	stored, ok := s.Backend().(archive)
-	if err != nil || done.Next != 0 || !ok {
+	if err != nil || done.Last != nil || !ok {
 		return done, err
 	}
 	old, err := stored.ArchivedBefore(ctx, p.Cutoff)
@@ -80,9 +81,9 @@ func (s *Service) Prune(ctx context.Context, p Prune) (Pruned, error) {
 func (s *Service) pruneThreads(ctx context.Context, p Prune) (done Pruned, err error) {
 	var boxes []string
 	err = s.Store.InTx(ctx, func(ctx context.Context, tx *store.Tx) error {
-		old, err := tx.LockOldThreads(ctx, p.Cutoff, p.After, pruneBatch)
+		old, err := tx.LockOldThreads(ctx, p.Cutoff, p.AfterAt, p.AfterKey, pruneBatch)
 		if len(old) == pruneBatch {
-			done.Next = old[pruneBatch-1].Key
+			done.Last = old[pruneBatch-1]
 		}
 		var keys []int64
 		for _, t := range old {

@@ -8,10 +8,10 @@ import (
 	"github.com/sark/sark/store/db"
 )
 
-// LockOldThreads locks the first threads after a key that were last active before the cutoff, deleted
-// ones included.
-func (tx *Tx) LockOldThreads(ctx context.Context, cutoff time.Time, after int64, limit int) ([]*domain.Thread, error) {
-	rows, err := tx.q.LockOldThreads(ctx, db.LockOldThreadsParams{Cutoff: cutoff, After: after, RowLimit: small(limit)})
+// LockOldThreads locks threads that were last active before the cutoff, deleted ones included. They come
+// oldest first, after the one with this ActiveAt and Key.
+func (tx *Tx) LockOldThreads(ctx context.Context, cutoff, afterAt time.Time, afterKey int64, limit int) ([]*domain.Thread, error) {
+	rows, err := tx.q.LockOldThreads(ctx, db.LockOldThreadsParams{Cutoff: cutoff, AfterAt: afterAt, AfterKey: afterKey, RowLimit: small(limit)})
 	return decodeAll(rows, err, func(row db.LockOldThreadsRow) (*domain.Thread, error) { return decodeThread(db.GetThreadRow(row)) })
 }
 

@@ -108,39 +108,6 @@ func (tx *Tx) Save(ctx context.Context, t *domain.Thread) error {
 	return errors.Join(tx.q.UpdateThread(ctx, row), tx.saveMessages(ctx, t), tx.saveTurns(ctx, t))
 }
 
-// A ThreadFilter selects a page of threads, most recently active first.
-type ThreadFilter struct {
-	// Phase, Prefix (of the id) and Slack each narrow the list if set.
-	Phase  domain.Phase
-	Prefix string
-	Slack  *bool
-	// BeforeAt and BeforeKey are the ActiveAt and Key of the last page's last thread, if any.
-	BeforeAt  time.Time
-	BeforeKey int64
-	Limit     int
-}
-
-// Threads lists the threads that have not been deleted.
-func (r Reader) Threads(ctx context.Context, f ThreadFilter) ([]*domain.Thread, error) {
-	slack := []bool{false, true}
-	if f.Slack != nil {
-		slack = []bool{*f.Slack}
-	}
-	if f.BeforeAt.IsZero() {
-		f.BeforeAt = time.Now().AddDate(100, 0, 0)
-	}
-	if f.Phase == "" || f.Phase == domain.Idle {
-		rows, err := r.q.ListThreads(ctx, db.ListThreadsParams{
-			BeforeAt: f.BeforeAt, BeforeKey: f.BeforeKey, Phase: string(f.Phase), Prefix: f.Prefix, Slack: slack, RowLimit: small(f.Limit),
-		})
-		return decodeAll(rows, err, func(row db.ListThreadsRow) (*domain.Thread, error) { return decodeThread(db.GetThreadRow(row)) })
-	}
-	rows, err := r.q.ListBusyThreads(ctx, db.ListBusyThreadsParams{
-		BeforeAt: f.BeforeAt, BeforeKey: f.BeforeKey, Phase: string(f.Phase), Prefix: f.Prefix, Slack: slack, RowLimit: small(f.Limit),
-	})
-	return decodeAll(rows, err, func(row db.ListBusyThreadsRow) (*domain.Thread, error) { return decodeThread(db.GetThreadRow(row)) })
-}
-
 // A Run is one that a thread is waiting on.
 type Run = db.ListRunsRow
 

@@ -93,10 +93,19 @@ type visitor struct {
 	w *world
 }
 
+// navigating asks for pages as a browser does.
+type navigating struct{}
+
+func (navigating) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Accept", "text/html")
+	return http.DefaultTransport.RoundTrip(r)
+}
+
 func (w *world) signIn() visitor {
 	jar, err := cookiejar.New(nil)
 	require.NoError(w.b, err)
-	v := visitor{&http.Client{Jar: jar}, w}
+	v := visitor{&http.Client{Jar: jar, Transport: navigating{}}, w}
 	v.post("/sign-in", "password", w.Settings["ADMIN_PASSWORD"])
 	return v
 }

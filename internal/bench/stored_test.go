@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
@@ -13,9 +12,6 @@ import (
 	"github.com/sark/sark/domain"
 	"github.com/sark/sark/store"
 )
-
-// stale leaves Postgres with the statistics of a nearly empty database.
-var stale = os.Getenv("BENCH_STALE") != ""
 
 // The threads that furnish makes.
 const (
@@ -38,12 +34,7 @@ func (w *world) fill(n int) {
 	}
 	w.call(http.MethodPost, "/api/threads/"+thread.ID()+"/archive", "")
 	w.Archived(thread.ID())
-	if stale {
-		w.exec(`ALTER SYSTEM SET autovacuum = off`)
-		w.exec(`SELECT pg_reload_conf()`)
-		w.exec(`VACUUM ANALYZE`)
-	}
-	// The foreign keys hold by construction, and checking them would take most of the time.
+	// The foreign keys hold by construction, and checking them would take most of the time. The tally's trigger goes off with them.
 	w.exec(fmt.Sprintf(`SET LOCAL session_replication_role = replica;
 		CREATE TEMP TABLE source ON COMMIT DROP AS SELECT * FROM threads WHERE id = '%[1]s';
 		INSERT INTO threads (id, created_at, active_at, slack, box_id, box_state, epoch, state)
@@ -52,6 +43,7 @@ func (w *world) fill(n int) {
 				|| jsonb_build_object('activeAt', at))::json
 		FROM source, generate_series(1, %[2]d) i, LATERAL (SELECT now() - make_interval(mins => 60 + %[2]d - i) AS at,
 			CASE WHEN i <= 60 THEN 'CQUIET' ELSE 'C' || i %% greatest(%[2]d / 1000, 1) END AS channel) place ORDER BY i;
+		INSERT INTO thread_tally (threads) VALUES (%[2]d);
 		CREATE TEMP TABLE copies ON COMMIT DROP AS SELECT key AS copy, active_at FROM threads WHERE key > (SELECT key FROM source);
 		INSERT INTO turns SELECT copy, number, rev, ended_at, turn
 		FROM copies, turns WHERE thread_key = (SELECT key FROM source) ORDER BY copy, number;
@@ -62,9 +54,7 @@ func (w *world) fill(n int) {
 		INSERT INTO slack_events (key, queue, ts, urgent, due_at, received_at)
 		SELECT 'event-' || copy, 'C0:' || copy, copy, false, now(), now() - interval '1 hour' FROM copies`, thread.ID(), n))
 	require.GreaterOrEqual(w.b, w.number(`SELECT count(*) FROM messages`), int64(10*n))
-	if !stale {
-		w.exec(`VACUUM ANALYZE`)
-	}
+	w.exec(`VACUUM ANALYZE`)
 	w.exec(`CHECKPOINT`)
 }
 

@@ -68,14 +68,19 @@ func (q *Queries) ListPrunedBoxes(ctx context.Context, arg ListPrunedBoxesParams
 }
 
 const lockOldThreads = `-- name: LockOldThreads :many
-SELECT t.key, t.id, t.deleted, t.created_at, t.state FROM threads t
-WHERE t.key > $1::bigint AND t.active_at < $2::timestamptz
-    AND substr(t.id, strpos(t.id, ':') + 1) NOT IN (SELECT e.queue FROM slack_events e WHERE e.payload IS NOT NULL)
-ORDER BY t.key LIMIT $3 FOR UPDATE SKIP LOCKED
+SELECT o.key, o.id, o.deleted, o.created_at, o.state
+FROM unnest(ARRAY[false, true]) AS d (deleted) CROSS JOIN unnest(ARRAY[false, true]) AS s (slack) CROSS JOIN LATERAL (
+    SELECT t.key, t.id, t.deleted, t.created_at, t.state, t.active_at FROM threads t
+    WHERE t.deleted = d.deleted AND t.slack = s.slack
+        AND (t.active_at, t.key) > ($1::timestamptz, $2::bigint) AND t.active_at < $3::timestamptz
+        AND substr(t.id, strpos(t.id, ':') + 1) NOT IN (SELECT e.queue FROM slack_events e WHERE e.payload IS NOT NULL)
+    ORDER BY t.active_at, t.key LIMIT $4 FOR UPDATE SKIP LOCKED
+) o ORDER BY o.active_at, o.key LIMIT $4
 `
 
 type LockOldThreadsParams struct {
-	After    int64
+	AfterAt  time.Time
+	AfterKey int64
 	Cutoff   time.Time
 	RowLimit int32
 }
@@ -91,7 +96,12 @@ type LockOldThreadsRow struct {
 // A row that someone holds is in use, and is passed over. So is a thread with a Slack event still to be
 // heard: an event's queue is its thread's id, less the team.
 func (q *Queries) LockOldThreads(ctx context.Context, arg LockOldThreadsParams) ([]LockOldThreadsRow, error) {
-	rows, err := q.db.Query(ctx, lockOldThreads, arg.After, arg.Cutoff, arg.RowLimit)
+	rows, err := q.db.Query(ctx, lockOldThreads,
+		arg.AfterAt,
+		arg.AfterKey,
+		arg.Cutoff,
+		arg.RowLimit,
+	)
 	if err != nil {
 		return nil, err
 	}

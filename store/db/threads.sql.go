@@ -90,70 +90,11 @@ func (q *Queries) InsertThread(ctx context.Context, id string) (InsertThreadRow,
 	return i, err
 }
 
-const listBusyThreads = `-- name: ListBusyThreads :many
-WITH busy AS MATERIALIZED (SELECT key, id, deleted, created_at, state, active_at, slack FROM threads WHERE phase <> 'idle' AND phase = $6::text)
-SELECT key, id, deleted, created_at, state FROM busy
-WHERE NOT deleted AND (active_at, key) < ($1::timestamptz, $2::bigint)
-    AND starts_with(id, $3::text) AND slack = ANY ($4::boolean[])
-ORDER BY active_at DESC, key DESC LIMIT $5
-`
-
-type ListBusyThreadsParams struct {
-	BeforeAt  time.Time
-	BeforeKey int64
-	Prefix    string
-	Slack     []bool
-	RowLimit  int32
-	Phase     string
-}
-
-type ListBusyThreadsRow struct {
-	Key       int64
-	ID        string
-	Deleted   bool
-	CreatedAt time.Time
-	State     []byte
-}
-
-// The same for a phase other than idle. Few threads are in one, so they are found first and sorted after.
-func (q *Queries) ListBusyThreads(ctx context.Context, arg ListBusyThreadsParams) ([]ListBusyThreadsRow, error) {
-	rows, err := q.db.Query(ctx, listBusyThreads,
-		arg.BeforeAt,
-		arg.BeforeKey,
-		arg.Prefix,
-		arg.Slack,
-		arg.RowLimit,
-		arg.Phase,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ListBusyThreadsRow
-	for rows.Next() {
-		var i ListBusyThreadsRow
-		if err := rows.Scan(
-			&i.Key,
-			&i.ID,
-			&i.Deleted,
-			&i.CreatedAt,
-			&i.State,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const listOverdueJobs = `-- name: ListOverdueJobs :many
 SELECT t.key, lane.job_id::bigint AS job_id, coalesce(j.state::text, '')::text AS state,
     coalesce(j.attempted_by[cardinality(j.attempted_by)], '')::text AS replica
 FROM threads t CROSS JOIN LATERAL unnest(t.job_ids) AS lane (job_id) LEFT JOIN river_job j ON j.id = lane.job_id
-WHERE t.due_at <= $1::timestamptz AND (j.id IS NULL OR j.state::text NOT IN ('available', 'retryable', 'scheduled'))
+WHERE t.due_at IS NOT NULL AND t.due_at <= $1::timestamptz AND (j.id IS NULL OR j.state::text NOT IN ('available', 'retryable', 'scheduled'))
 `
 
 type ListOverdueJobsRow struct {
@@ -164,6 +105,7 @@ type ListOverdueJobsRow struct {
 }
 
 // The jobs that threads are waiting on, with a state of ” for one that River no longer has.
+// IS NOT NULL tells the planner that few threads are due: it would guess a third, and read them all.
 func (q *Queries) ListOverdueJobs(ctx context.Context, now time.Time) ([]ListOverdueJobsRow, error) {
 	rows, err := q.db.Query(ctx, listOverdueJobs, now)
 	if err != nil {
@@ -208,63 +150,6 @@ func (q *Queries) ListRuns(ctx context.Context) ([]ListRunsRow, error) {
 	for rows.Next() {
 		var i ListRunsRow
 		if err := rows.Scan(&i.BoxID, &i.RunID); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const listThreads = `-- name: ListThreads :many
-SELECT key, id, deleted, created_at, state FROM threads
-WHERE NOT deleted AND (active_at, key) < ($1::timestamptz, $2::bigint)
-    AND ($3::text = '' OR phase = $3) AND starts_with(id, $4::text) AND slack = ANY ($5::boolean[])
-ORDER BY active_at DESC, key DESC LIMIT $6
-`
-
-type ListThreadsParams struct {
-	BeforeAt  time.Time
-	BeforeKey int64
-	Phase     string
-	Prefix    string
-	Slack     []bool
-	RowLimit  int32
-}
-
-type ListThreadsRow struct {
-	Key       int64
-	ID        string
-	Deleted   bool
-	CreatedAt time.Time
-	State     []byte
-}
-
-func (q *Queries) ListThreads(ctx context.Context, arg ListThreadsParams) ([]ListThreadsRow, error) {
-	rows, err := q.db.Query(ctx, listThreads,
-		arg.BeforeAt,
-		arg.BeforeKey,
-		arg.Phase,
-		arg.Prefix,
-		arg.Slack,
-		arg.RowLimit,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ListThreadsRow
-	for rows.Next() {
-		var i ListThreadsRow
-		if err := rows.Scan(
-			&i.Key,
-			&i.ID,
-			&i.Deleted,
-			&i.CreatedAt,
-			&i.State,
-		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -1,10 +1,14 @@
 -- name: LockOldThreads :many
 -- A row that someone holds is in use, and is passed over. So is a thread with a Slack event still to be
 -- heard: an event's queue is its thread's id, less the team.
-SELECT t.key, t.id, t.deleted, t.created_at, t.state FROM threads t
-WHERE t.key > @after::bigint AND t.active_at < @cutoff::timestamptz
-    AND substr(t.id, strpos(t.id, ':') + 1) NOT IN (SELECT e.queue FROM slack_events e WHERE e.payload IS NOT NULL)
-ORDER BY t.key LIMIT @row_limit FOR UPDATE SKIP LOCKED;
+SELECT o.key, o.id, o.deleted, o.created_at, o.state
+FROM unnest(ARRAY[false, true]) AS d (deleted) CROSS JOIN unnest(ARRAY[false, true]) AS s (slack) CROSS JOIN LATERAL (
+    SELECT t.key, t.id, t.deleted, t.created_at, t.state, t.active_at FROM threads t
+    WHERE t.deleted = d.deleted AND t.slack = s.slack
+        AND (t.active_at, t.key) > (@after_at::timestamptz, @after_key::bigint) AND t.active_at < @cutoff::timestamptz
+        AND substr(t.id, strpos(t.id, ':') + 1) NOT IN (SELECT e.queue FROM slack_events e WHERE e.payload IS NOT NULL)
+    ORDER BY t.active_at, t.key LIMIT @row_limit FOR UPDATE SKIP LOCKED
+) o ORDER BY o.active_at, o.key LIMIT @row_limit;
 
 -- name: DeleteThreads :exec
 WITH gone AS (DELETE FROM threads WHERE key = ANY (@keys::bigint[]) RETURNING box_id)

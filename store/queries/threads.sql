@@ -26,20 +26,6 @@ WHERE key = $1;
 -- name: GetThreadEpoch :one
 SELECT epoch FROM threads WHERE key = $1 AND NOT deleted;
 
--- name: ListThreads :many
-SELECT key, id, deleted, created_at, state FROM threads
-WHERE NOT deleted AND (active_at, key) < (@before_at::timestamptz, @before_key::bigint)
-    AND (@phase::text = '' OR phase = @phase) AND starts_with(id, @prefix::text) AND slack = ANY (@slack::boolean[])
-ORDER BY active_at DESC, key DESC LIMIT @row_limit;
-
--- name: ListBusyThreads :many
--- The same for a phase other than idle. Few threads are in one, so they are found first and sorted after.
-WITH busy AS MATERIALIZED (SELECT key, id, deleted, created_at, state, active_at, slack FROM threads WHERE phase <> 'idle' AND phase = @phase::text)
-SELECT key, id, deleted, created_at, state FROM busy
-WHERE NOT deleted AND (active_at, key) < (@before_at::timestamptz, @before_key::bigint)
-    AND starts_with(id, @prefix::text) AND slack = ANY (@slack::boolean[])
-ORDER BY active_at DESC, key DESC LIMIT @row_limit;
-
 -- name: ListRuns :many
 SELECT box_id::text AS box_id, run_id::text AS run_id FROM threads WHERE phase <> 'idle' AND run_id IS NOT NULL;
 
@@ -48,7 +34,8 @@ SELECT key, box_id::text AS box_id, phase FROM threads WHERE box_id = ANY (@box_
 
 -- name: ListOverdueJobs :many
 -- The jobs that threads are waiting on, with a state of '' for one that River no longer has.
+-- IS NOT NULL tells the planner that few threads are due: it would guess a third, and read them all.
 SELECT t.key, lane.job_id::bigint AS job_id, coalesce(j.state::text, '')::text AS state,
     coalesce(j.attempted_by[cardinality(j.attempted_by)], '')::text AS replica
 FROM threads t CROSS JOIN LATERAL unnest(t.job_ids) AS lane (job_id) LEFT JOIN river_job j ON j.id = lane.job_id
-WHERE t.due_at <= @now::timestamptz AND (j.id IS NULL OR j.state::text NOT IN ('available', 'retryable', 'scheduled'));
+WHERE t.due_at IS NOT NULL AND t.due_at <= @now::timestamptz AND (j.id IS NULL OR j.state::text NOT IN ('available', 'retryable', 'scheduled'));
