@@ -9,6 +9,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -54,6 +55,8 @@ type Service struct {
 	// stopping is done once the service is shutting down.
 	stopping context.Context //nolint:containedctx // It is a signal that contexts are derived from, not a call's scope.
 	stop     context.CancelFunc
+	// started is set once River has. A backlog that was let in sooner could make its start time out.
+	started atomic.Bool
 
 	mu sync.Mutex
 	// working has the jobs that this process is running, by id, and following those with a run, by box.
@@ -106,7 +109,7 @@ func (s *Service) Run(ctx context.Context) error {
 	defer end()
 	loops.Go(func() { s.replica.run(lasting, s.signals) })
 	loops.Go(func() { s.signals.run(lasting) })
-	for !s.Healthy() {
+	for !s.replica.holds(time.Now()) {
 		if !sleep(ctx, 2*time.Millisecond, nil) {
 			return nil
 		}
@@ -114,6 +117,7 @@ func (s *Service) Run(ctx context.Context) error {
 	if err := s.river.Start(lasting); err != nil {
 		return err
 	}
+	s.started.Store(true)
 	for _, loop := range []func(context.Context){s.takeOver, s.admit, s.sweep, s.watch, s.followPause, s.finishPruning} {
 		loops.Go(func() { loop(ctx) })
 	}
@@ -124,8 +128,10 @@ func (s *Service) Run(ctx context.Context) error {
 	return s.river.Stop(patience)
 }
 
-// Healthy reports whether this replica holds its lease, and so may work.
-func (s *Service) Healthy() bool { return s.stopping.Err() == nil && s.replica.holds(time.Now()) }
+// Healthy reports whether this replica has started and holds its lease, and so may work.
+func (s *Service) Healthy() bool {
+	return s.started.Load() && s.stopping.Err() == nil && s.replica.holds(time.Now())
+}
 
 // Replicas is the number of live replicas, this one included.
 func (s *Service) Replicas() int { return s.replica.count() }
