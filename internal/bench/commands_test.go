@@ -25,7 +25,11 @@ var commands = []operation{
 		w.sark("resume")
 	})},
 	{"prune-nothing", onBoat, command("prune", "--older-than", "52w")},
-	{"doctor", selfHosted, command("doctor")},
+	{"doctor", selfHosted, simply(func(w *world) {
+		doctor := w.process.Command("doctor")
+		doctor.Env = append(doctor.Env, "SLACK_BOT_TOKEN=", "SLACK_SIGNING_SECRET=") // Slack would need a public address.
+		w.run(doctor)
+	})},
 	{"drive", everywhere, onThread(func(w *world, id string) time.Duration {
 		return timed(func() { w.sark("drive", "--url", w.URL, "--thread", id, quick) })
 	})},

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"math"
 	"net/http"
 	"strings"
 	"sync"
@@ -30,7 +31,7 @@ func BenchmarkLoad(b *testing.B) {
 	})
 }
 
-// holdCrowd starts 2,000 runs, holds them, and ends them all at once. Its figures cover all three stages.
+// holdCrowd starts 2,000 runs, holds them, and ends them all at once. Its peaks cover all three stages.
 func (w *world) holdCrowd() {
 	const runs = 2000
 	var (
@@ -45,6 +46,8 @@ func (w *world) holdCrowd() {
 	tasks, end := w.crowd(runs)
 	time.Sleep(10 * time.Second)
 	require.EqualValues(w.b, runs, w.number(`SELECT count(*) FROM threads WHERE phase = 'running'`))
+	holding, _ := w.megabytes()
+	report(w.b, holding, "holding-MB")
 	close(end)
 	for _, t := range tasks {
 		w.when(t.answered)
@@ -129,13 +132,17 @@ func (w *world) passHour() {
 // holdings are what must not pile up, by unit.
 type holdings map[string]float64
 
-// holdings waits for River's next cleaning, which comes every 30 seconds.
+// holdings waits for River's next cleaning, which comes every 30 seconds. It leaves out the connections
+// that are only being kept alive, whose number depends on how many calls happened to overlap.
 func (w *world) holdings() holdings {
 	w.Await("River to delete old jobs", func() bool { return w.number(`SELECT count(*) FROM river_job`) == 0 })
-	_, series, _ := strings.Cut(w.scrape(), "\ngo_goroutines ")
-	var goroutines float64
-	_, err := fmt.Sscan(series, &goroutines)
-	require.NoError(w.b, err)
+	w.boat.HangUp()
+	w.slack.HangUp()
+	goroutines := math.Inf(1)
+	for range 10 { // The lowest count has none that was only passing.
+		time.Sleep(100 * time.Millisecond)
+		goroutines = min(goroutines, w.metric("go_goroutines"))
+	}
 	descriptors, err := w.proc().FileDescriptorsLen()
 	require.NoError(w.b, err)
 	return holdings{
@@ -145,6 +152,13 @@ func (w *world) holdings() holdings {
 			SELECT sum((xpath('//n/text()', query_to_xml('SELECT count(*) AS n FROM ' || tablename, false, false, '')))[1]::text::int)
 			FROM pg_tables WHERE starts_with(tablename, 'river_')`)),
 	}
+}
+
+func (w *world) metric(name string) (value float64) {
+	_, series, _ := strings.Cut(w.scrape(), "\n"+name+" ")
+	_, err := fmt.Sscan(series, &value)
+	require.NoError(w.b, err)
+	return value
 }
 
 func (w *world) scrape() string {

@@ -54,6 +54,7 @@ type Server struct {
 	ctx    context.Context
 	agents sync.WaitGroup
 	client *http.Client
+	server *httptest.Server
 
 	mu        sync.Mutex
 	options   Options
@@ -76,15 +77,21 @@ func New(t testing.TB, options Options) *Server {
 		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 128}},
 		counts: map[Op]int{}, byID: map[string]*Box{}, keys: map[string]keyedStart{}, snapshots: map[string]*Box{},
 	}
-	server := httptest.NewServer(s.routes())
-	s.URL = server.URL + "/api/v1"
+	s.server = httptest.NewServer(s.routes())
+	s.URL = s.server.URL + "/api/v1"
 	t.Cleanup(func() {
 		s.locked(cancel)
-		server.Close()
+		s.server.Close()
 		s.agents.Wait()
 		s.client.CloseIdleConnections()
 	})
 	return s
+}
+
+// HangUp closes the connections that are being kept alive, in both directions, and cuts any call to the double.
+func (s *Server) HangUp() {
+	s.server.CloseClientConnections()
+	s.client.CloseIdleConnections()
 }
 
 // Set changes the options from now on.

@@ -62,6 +62,7 @@ type Server struct {
 
 	tb         testing.TB
 	client     *http.Client
+	server     *httptest.Server
 	done       chan struct{}
 	background sync.WaitGroup
 
@@ -101,17 +102,23 @@ func New(tb testing.TB) *Server {
 	mux.HandleFunc("GET /files/{id}/{name}", s.serveFile)
 	mux.HandleFunc("GET /signin", serveSignIn)
 	mux.HandleFunc("GET /socket", s.serveSocket)
-	server := httptest.NewServer(mux)
-	s.URL = server.URL
+	s.server = httptest.NewServer(mux)
+	s.URL = s.server.URL
 	tb.Cleanup(func() {
 		s.locked(func() { close(s.done) })
 		s.DropSockets()
-		server.CloseClientConnections()
-		server.Close()
+		s.server.CloseClientConnections()
+		s.server.Close()
 		s.background.Wait()
 		s.client.CloseIdleConnections()
 	})
 	return s
+}
+
+// HangUp closes the connections that are being kept alive, in both directions, and cuts any call to the double.
+func (s *Server) HangUp() {
+	s.server.CloseClientConnections()
+	s.client.CloseIdleConnections()
 }
 
 // APIURL is the value for SLACK_API_URL.
