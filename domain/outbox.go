@@ -61,14 +61,23 @@ func nextDelivery(t *Thread) Step {
 	return Step{DoDeliver, t.Lanes[DeliverLane].Retry.At}
 }
 
-// Doubt notes that a lane's job may have posted something, and not said so.
+// PostLag is how long a post that Slack has taken may take to show. Nothing is sent so soon after a doubt.
+const PostLag = 1500 * time.Millisecond
+
+// Doubt notes that a lane's job may have posted something, and not said so. One that was still waiting out
+// an earlier doubt has not, so a run of crashes does not keep putting a post off.
 func (t *Thread) Doubt(lane LaneID, now time.Time) {
+	var at *time.Time
 	switch lane {
 	case DeliverLane:
-		t.Outbox.DoubtAt = now
+		at = &t.Outbox.DoubtAt
 	case StatusLane:
-		t.Status.DoubtAt = now
+		at = &t.Status.DoubtAt
 	default:
+		return
+	}
+	if now.Sub(*at) >= PostLag {
+		*at = now
 	}
 }
 

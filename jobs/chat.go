@@ -28,16 +28,13 @@ type Chat interface {
 	Download(ctx context.Context, source string) ([]byte, error)
 }
 
-// postLag and fileLag are how long something that Slack has taken may take to show.
-const (
-	postLag = 1500 * time.Millisecond
-	fileLag = 5 * time.Second
-)
+// fileLag is domain.PostLag for an upload.
+const fileLag = 5 * time.Second
 
 // PostOnce sends a new message, unless doubtAt is set and an earlier try turns out to have sent it. allowed
 // is checked just before sending.
 func (s *Service) PostOnce(ctx context.Context, place domain.Place, post domain.Post, doubtAt time.Time, allowed func() error) (ts string, found bool, err error) {
-	settled := doubtAt.Add(postLag)
+	settled := doubtAt.Add(domain.PostLag)
 	if post.File != "" {
 		settled = doubtAt.Add(fileLag)
 	}

@@ -140,6 +140,7 @@ func checkParts(t require.TestingT, markdown string) {
 		require.True(t, utf8.ValidString(part))
 		require.LessOrEqual(t, utf8.RuneCountInString(disarm(part, false)), limit)
 		require.False(t, sent(t, part, false).Pings() || sent(t, part, true).Pings(), "%q pings", part)
+		require.Empty(t, sent(t, part, true).Fetchable(), "%q unfurls in an edit", part)
 	}
 }
 
@@ -153,6 +154,7 @@ func TestAnyMarkdownFitsAndPingsNobody(t *testing.T) {
 
 func FuzzMarkdown(f *testing.F) {
 	f.Add("- a\n  ```go\n  <!here>\n  ```\n> ~~~\n> b\n\n|a|\n|-|\n" + strings.Repeat("|`<b>`|\n", 20))
+	f.Add("[a](https://a.test/b_(c) \"d\") <https://e.test|f> ![`g`][1]\n\n[1]: https://h.test")
 	f.Fuzz(func(t *testing.T, markdown string) { checkParts(t, strings.ToValidUTF8(markdown, "?")) })
 }
 
