@@ -101,6 +101,9 @@ func TestSlackCatchesUpOnEveryLiveThreadOnce(t *testing.T) {
 		gaps(n)
 	}
 	require.Equal(t, 1, w.countEvents("key LIKE 'missed C1 "+oldest.TS+"%' AND due_at > now() + interval '3 minutes'"), "reads are paced, and do not pile up")
+	census, err := w.App.Service.Store.Census(t.Context())
+	require.NoError(t, err)
+	require.Zero(t, census.SlackWait, "paced reads are no backlog to be alarmed by")
 	w.changeEvents("due_at = received_at")
 	w.once(oldest, "ask-missed")
 	w.drained()

@@ -39,7 +39,7 @@ func (q *Queries) CountBusyThreads(ctx context.Context) ([]CountBusyThreadsRow, 
 }
 
 const getTotals = `-- name: GetTotals :one
-WITH unheard AS MATERIALIZED (SELECT received_at FROM slack_events WHERE payload IS NOT NULL)
+WITH unheard AS MATERIALIZED (SELECT received_at FROM slack_events WHERE payload IS NOT NULL AND ts <> '')
 SELECT paused,
     ((SELECT sum(y.threads) FROM thread_tally y) - (SELECT count(*) FROM threads WHERE deleted))::bigint AS threads,
     (SELECT count(*) FROM slots WHERE thread_key IS NOT NULL) AS active_boxes,
@@ -59,6 +59,7 @@ type GetTotalsRow struct {
 }
 
 // Few events are unheard, so they are found first: the index on their age would visit all the others.
+// One with no ts is a read for catching up, which waits on purpose.
 func (q *Queries) GetTotals(ctx context.Context) (GetTotalsRow, error) {
 	row := q.db.QueryRow(ctx, getTotals)
 	var i GetTotalsRow

@@ -3,7 +3,8 @@ SELECT phase, count(*) AS threads FROM threads WHERE phase <> 'idle' AND NOT del
 
 -- name: GetTotals :one
 -- Few events are unheard, so they are found first: the index on their age would visit all the others.
-WITH unheard AS MATERIALIZED (SELECT received_at FROM slack_events WHERE payload IS NOT NULL)
+-- One with no ts is a read for catching up, which waits on purpose.
+WITH unheard AS MATERIALIZED (SELECT received_at FROM slack_events WHERE payload IS NOT NULL AND ts <> '')
 SELECT paused,
     ((SELECT sum(y.threads) FROM thread_tally y) - (SELECT count(*) FROM threads WHERE deleted))::bigint AS threads,
     (SELECT count(*) FROM slots WHERE thread_key IS NOT NULL) AS active_boxes,
