@@ -48,7 +48,7 @@ func charged(t *testing.T, upstream http.HandlerFunc, use func(reply *http.Respo
 		change(config.Model)
 	}
 	url := openFor(t, config, box).URL
-	request, err := http.NewRequestWithContext(t.Context(), "POST", url+"/model/v1/messages", strings.NewReader(`{"model":"m"}`))
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url+"/model/v1/messages", strings.NewReader(`{"model":"m"}`))
 	require.NoError(t, err)
 	request.Header = http.Header{"Accept-Encoding": {"br, zstd"}, "X-Codex-Exclude": {"usage"}}
 	reply, err := new(http.Transport).RoundTrip(request)

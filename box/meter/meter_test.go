@@ -83,9 +83,10 @@ func TestRacingCallsPassACapByOneCallAtMost(t *testing.T) {
 			var callers sync.WaitGroup
 			for i := range runs {
 				runs[i] = &run{account: domain.Account{User: "ann", Channel: fmt.Sprint(i), Budget: budget}}
-				if name == "turn" {
+				switch name {
+				case "turn":
 					runs[i] = runs[0]
-				} else if name == "channel" {
+				case "channel":
 					runs[i].account = domain.Account{User: fmt.Sprint(i), Channel: "C1", Budget: budget}
 				}
 				callers.Go(func() {
