@@ -38,7 +38,7 @@ type Box struct {
 	Used bool `json:"used,omitempty"`
 	// ArchiveAsked has the box archived as soon as no run is in it.
 	ArchiveAsked bool `json:"archiveAsked,omitempty"`
-	// InterruptOwed is true after the backend refused an interrupt.
+	// InterruptOwed is true after the backend refused an interrupt, while a run may be going.
 	InterruptOwed bool `json:"interruptOwed,omitempty"`
 	// RefusedAt is when the backend last refused to archive it.
 	RefusedAt time.Time `json:"refusedAt,omitzero"`
@@ -99,7 +99,7 @@ func (t *Thread) Dequeue() {
 
 // rest puts a box that is not running into the state that says whether it exists.
 func (b *Box) rest() {
-	b.State, b.Token, b.ArchiveAsked = BoxArchived, Registration{}, false
+	b.State, b.Token, b.ArchiveAsked, b.InterruptOwed = BoxArchived, Registration{}, false, false
 	if b.ID == "" {
 		b.State, b.Key = "", ""
 	}

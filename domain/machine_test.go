@@ -297,6 +297,18 @@ func (w *world) actions() map[string]func(*rapid.T) {
 		"fault": on(func(t *rapid.T, s *subject) {
 			w.work(s, domain.StepLane, rapid.SampledFrom([]domain.Code{domain.Unavailable, domain.Unsure, domain.Permanent}).Draw(t, "fault"))
 		}),
+		"refused key": on(func(t *rapid.T, s *subject) {
+			for range rapid.IntRange(1, 6).Draw(t, "steps") {
+				w.work(s, domain.StepLane, domain.Permanent)
+				w.work(s, domain.InterruptLane, domain.Permanent)
+			}
+		}),
+		"start a turn": control(func(_ *rapid.T, s *subject) {
+			_, _ = s.Accept(domain.Message{Text: "do"}, "", w.now)
+			for range 8 {
+				w.work(s, domain.StepLane, "")
+			}
+		}),
 		"crash": on(func(_ *rapid.T, s *subject) { clear(s.pending[:]) }),
 		"box": on(func(t *rapid.T, s *subject) {
 			box := w.boxes[s.Box.ID]
@@ -332,7 +344,7 @@ func (w *world) actions() map[string]func(*rapid.T) {
 // inUse reports whether destroying the thread would lose a message, a run, or the files that a fork waits for.
 func (w *world) inUse(s *subject) bool {
 	box := w.boxes[s.Box.ID]
-	return s.Inbox.Queued > 0 || s.Turn.Number > 0 && !s.Turn.Status.Over() || box != nil && !box.archived ||
+	return s.Inbox.Queued > 0 || s.Turn.Number > 0 && !s.Turn.Status.Over() || box != nil && (box.running || box.unsaved) ||
 		slices.ContainsFunc(w.threads, func(fork *subject) bool {
 			return fork.Origin.Parent == s.Key && fork.Origin.Copying && fork.Box.ID == ""
 		})

@@ -213,6 +213,7 @@ type Outcome struct {
 // Ended finishes the turn, and makes sure that the thread is not left in silence.
 func (t *Thread) Ended(o Outcome, now time.Time) {
 	run, stopped := t.Run, !t.Run.StopAt.IsZero()
+	t.Box.InterruptOwed = false
 	if stopped && o.Status != TurnFinished {
 		t.end(TurnInterrupted, run.StopReason, now)
 		return

@@ -93,6 +93,7 @@ func (t *Thread) Rerun(turn int, effort string, by Person, now time.Time) error 
 func (t *Thread) begin(turn Turn, now time.Time) {
 	turn.Status, turn.OpenedAt = TurnQueued, now
 	t.Turn, t.Run = turn, &Run{Stage: StagePending}
+	t.Interrupting = t.Interrupting || t.Box.InterruptOwed
 	t.LastError, t.Outbox.Closed, t.ActiveAt = "", "", now
 	t.saveTurn()
 }

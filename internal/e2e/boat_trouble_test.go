@@ -181,3 +181,17 @@ func TestBoatBoxThatCannotBeSavedGoesOnWorking(t *testing.T) {
 	require.Equal(t, "banana", s.Ask("a", "cat fruit"))
 	require.Len(t, s.boat.Boxes(), 1)
 }
+
+func TestBoatRunThatOutlivedARefusedKeyIsStoppedBeforeTheNextTurn(t *testing.T) {
+	t.Parallel()
+	s := startOnBoat(t, boattest.Options{}, nil)
+	turn := s.Say("a", "hold").Turn
+	s.Running("a")
+	lift := s.boat.Inject(boattest.Fault{Status: http.StatusForbidden, Code: "api_key_expired"})
+	require.Contains(t, s.Ended("a", turn).Error, "BOX_API_KEY")
+	require.Contains(t, s.Ended("a", s.Say("a", "echo refused").Turn).Error, "BOX_API_KEY")
+
+	lift()
+	require.Contains(t, s.Ask("a", "echo next"), "next")
+	require.Len(t, s.boat.Runs(), 2)
+}
