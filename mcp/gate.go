@@ -19,6 +19,9 @@ type gate struct {
 	honoured atomic.Bool
 	// open decides, once, whether the reply may go out.
 	open func() bool
+	// leave gives up the request's place among those being served, if it has one. It comes before anything
+	// that a sandbox can make slow, so that none can keep the others out.
+	leave func()
 }
 
 type gateKey struct{}
@@ -33,8 +36,9 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	reply := &gate{ResponseWriter: w, claims: claims}
+	reply := &gate{ResponseWriter: w, claims: claims, leave: func() {}}
 	reply.open = sync.OnceValue(func() bool {
+		reply.leave()
 		if reply.honoured.Load() {
 			return true
 		}

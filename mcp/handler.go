@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"sync"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -25,17 +26,23 @@ const (
 	bodyTimeout  = 30 * time.Second
 )
 
+// maxServed is how many requests the SDK has at once. Each takes several times the memory there that it
+// does while it waits, and more would only wait for the database.
+const maxServed = 64
+
 type handler struct {
 	service *jobs.Service
 	log     *slog.Logger
 	server  http.Handler
 	// uploads has a token for each file that may be in memory at once.
 	uploads chan struct{}
+	// served has one for each request that the SDK has.
+	served chan struct{}
 }
 
 // New returns the MCP endpoint. It keeps no sessions, so any replica can serve any call.
 func New(service *jobs.Service, version string, log *slog.Logger) http.Handler {
-	h := &handler{service: service, log: log, uploads: make(chan struct{}, 4)}
+	h := &handler{service: service, log: log, uploads: make(chan struct{}, 4), served: make(chan struct{}, maxServed)}
 	server := sdk.NewServer(&sdk.Implementation{Name: "sark", Version: version}, &sdk.ServerOptions{
 		Instructions: "These tools reach the one chat thread that this sandbox belongs to. Answer with " + domain.ToolPost + ".",
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
@@ -57,6 +64,15 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	} else if err != nil {
 		refuse(w, http.StatusBadRequest, "The request's body could not be read.")
+		return
+	}
+	select {
+	case h.served <- struct{}{}:
+		gate := gateOf(r.Context())
+		gate.leave = sync.OnceFunc(func() { <-h.served })
+		defer gate.leave()
+	case <-r.Context().Done():
+		refuse(w, http.StatusServiceUnavailable, "The request ended before its turn came. Try again.")
 		return
 	}
 	// Every reply is plain JSON, so a script need not also offer to take a stream.

@@ -127,6 +127,7 @@ func (h *handler) upload(ctx context.Context, claims domain.Claims, in uploadInp
 		return nil, domain.Errorf(domain.Invalid, "encoding must be utf8 or base64.")
 	}
 	if in.Path != "" {
+		gateOf(ctx).leave()
 		select {
 		case h.uploads <- struct{}{}:
 			defer func() { <-h.uploads }()
