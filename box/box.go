@@ -38,6 +38,7 @@ type Backend interface {
 	Register(ctx context.Context, id, token string) error
 
 	// Prompt starts a run. It is not idempotent: after an Unsure error, or a crash, call FindRun.
+	// It calls domain.CheckLease after any waiting, just before the prompt leaves.
 	Prompt(ctx context.Context, id string, prompt Prompt) (Run, error)
 	// FindRun returns the run whose prompt carried marker. It takes as long as it must to be sure that
 	// there is none.
@@ -113,9 +114,6 @@ type Prompt struct {
 	Cap time.Duration
 	// Author is who the run is to git.
 	Author domain.Author
-	// Allowed, if set, must be called after any waiting and just before the prompt leaves. If it returns
-	// an error, nothing is sent and Prompt returns that error.
-	Allowed func() error
 }
 
 // A Run is a prompt that a box has taken.

@@ -1,10 +1,15 @@
 package domain
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // A Mark tracks sark's emoji on a Slack message that asked for something.
 type Mark struct {
 	TS string `json:"ts"`
+	// Event is the id of the event that brought the message, which tells the order of arrival.
+	Event int64 `json:"event,omitempty"`
 	// Turn is the one that runs the message or, if Dropped, the one whose stop cleared it from the queue.
 	Turn    int  `json:"turn"`
 	Dropped bool `json:"dropped,omitempty"`
@@ -70,6 +75,18 @@ func (t *Thread) AskedBefore(ts string) (before bool) {
 		}
 	}
 	return before && t.Turn.Source == t.Turn.Number
+}
+
+// AskedAfter returns the first turn with a message that was written after a control, or 0. Where the
+// control's ts is in whole seconds, the order of arrival decides within its second.
+func (s *Status) AskedAfter(ts string, event int64) (turn int) {
+	for _, m := range s.Marks {
+		sooner := m.TS <= ts || strings.HasPrefix(m.TS, ts+".") && m.Event < event
+		if ts != "" && !sooner && !m.Dropped && (turn == 0 || m.Turn < turn) {
+			turn = m.Turn
+		}
+	}
+	return turn
 }
 
 // dropMarks has the messages that a stop clears from the queue marked along with the stopped turn's.

@@ -105,21 +105,6 @@ func (t *Thread) Started(runID, conversation string, firstPoll time.Duration, no
 	t.saveTurn()
 }
 
-// SentLate deals with a prompt that a job sent after it had been taken over. If that made a second run,
-// the box is interrupted as soon as no turn would suffer.
-func (t *Thread) SentLate(marker, runID, conversation string, now time.Time) {
-	switch {
-	case t.Sending(marker):
-		t.Started(runID, conversation, 0, now)
-	case t.Turn.RunID == runID:
-		// The successor found this very run.
-	case t.handedOver():
-		t.Run.Stray = true
-	default:
-		t.Interrupting = true
-	}
-}
-
 // Hint has the run polled now, or as soon as it is known to have started.
 func (t *Thread) Hint() {
 	if t.handedOver() {

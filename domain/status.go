@@ -48,7 +48,12 @@ func (s *Status) Defer(until, now time.Time) { s.NextAt = now.Add(min(until.Sub(
 // nextStatus lets posts go first: they share a budget with a new status, and a turn's last status is its last word.
 func nextStatus(t *Thread) Step {
 	s, retryAt := &t.Status, t.Lanes[StatusLane].Retry.At
-	if t.Slack == nil || t.Outbox.Closed != "" || s.Done >= t.Turn.Number {
+	switch {
+	case t.Slack == nil || t.Outbox.Closed != "":
+		return Step{}
+	case len(t.Repairs) > 0:
+		return Step{DoShowStatus, retryAt}
+	case s.Done >= t.Turn.Number:
 		return Step{}
 	}
 	if t.Unseen() != "" {

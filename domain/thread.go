@@ -51,6 +51,8 @@ type State struct {
 	Talk   Talk   `json:"talk,omitzero"`
 	Outbox Outbox `json:"outbox,omitzero"`
 	Status Status `json:"status,omitzero"`
+	// Repairs wait for the status lane, oldest first.
+	Repairs []Repair `json:"repairs,omitempty"`
 
 	Lanes     [LaneCount]Lane `json:"lanes"`
 	LastError string          `json:"lastError,omitempty"`

@@ -56,6 +56,9 @@ func (s *Service) update(ctx context.Context, lock locker, apply record) (*domai
 	var c *change
 	err := s.Store.InTx(ctx, func(ctx context.Context, tx *store.Tx) error {
 		t, err := lock(ctx, tx)
+		if err == nil {
+			err = domain.CheckLease(ctx) // Under the lock, so that a successor's change comes after this one.
+		}
 		if err != nil {
 			return err
 		}

@@ -44,6 +44,7 @@ func (s *Service) deliver(ctx context.Context, j *job, t *domain.Thread) (record
 	parts, attach := s.Chat.Split(m.Text)
 	if all := differences(m, parts, attach, shown); len(all) > 0 {
 		result, err = s.mend(ctx, j, t, m, all[0])
+		j.late = showedLate(j.late, m, all[0].have.Part)
 	}
 	return func(c *change) error {
 		out := &c.t.Outbox
@@ -179,12 +180,12 @@ func (s *Service) mend(ctx context.Context, j *job, t *domain.Thread, m domain.M
 }
 
 func (s *Service) deliverNew(ctx context.Context, j *job, t *domain.Thread, m domain.Message, post domain.Post, part store.Shown) (record, error) {
-	ts, found, err := s.PostOnce(ctx, *t.Slack, post, t.Outbox.DoubtAt, j.allowed)
+	ts, found, err := s.PostOnce(ctx, *t.Slack, post, t.Outbox.DoubtAt)
 	if err != nil {
-		return j.doubt(err), err
+		return j.doubt(err, m.Seq, part.Part, post), err
 	}
 	if part.TS = ts; found && m.Rev > m.Seq && part.Part != filePart {
-		part.Digest = "unknown" // It may show the text from before an edit.
+		part.Digest = unknownDigest // It may show the text from before an edit.
 	}
 	j.late = func(c *change) error {
 		_, err := c.posted(m.Seq, part)

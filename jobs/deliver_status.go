@@ -15,17 +15,17 @@ const markPatience = 15 * time.Second
 // showStatus keeps a turn's status message and marks up to date. It has a lane of its own, so that no
 // answer waits for it, and it always shows the turn as it stands now.
 func (s *Service) showStatus(ctx context.Context, j *job, t *domain.Thread) (record, error) {
+	if len(t.Repairs) > 0 {
+		return s.repair(ctx, t)
+	}
 	if ts := t.Unseen(); ts != "" {
 		s.cosmetic(ctx, s.Chat.React(ctx, *t.Slack, ts, domain.SeenMark, true))
 		return func(c *change) error { c.t.Status.Mark(ts).Seen = true; return nil }, nil
 	}
-	status, turn, now := t.Status, t.Turn, time.Now()
-	if status.Done+1 < turn.Number {
-		turns, err := s.Store.Turns(ctx, t.Key, status.Done, 1)
-		if len(turns) == 0 {
-			return nil, databaseFault(err)
-		}
-		turn = turns[0]
+	status, now := t.Status, time.Now()
+	turn, err := s.turnOf(ctx, t, status.Done+1)
+	if err != nil {
+		return nil, err
 	}
 	over := turn.Status.Over()
 	if !over && status.TS != "" {
@@ -41,6 +41,17 @@ func (s *Service) showStatus(ctx context.Context, j *job, t *domain.Thread) (rec
 		return s.markEnd(ctx, t, turn)
 	}
 	return s.sendStatus(ctx, j, t, turn)
+}
+
+func (s *Service) turnOf(ctx context.Context, t *domain.Thread, number int) (domain.Turn, error) {
+	if number >= t.Turn.Number {
+		return t.Turn, nil
+	}
+	turns, err := s.Store.Turns(ctx, t.Key, number-1, 1)
+	if len(turns) == 0 {
+		return domain.Turn{}, databaseFault(err)
+	}
+	return turns[0], nil
 }
 
 // markEnd replaces SeenMark, and any earlier outcome, with the turn's outcome on each of its messages.
@@ -88,22 +99,30 @@ func (s *Service) cosmetic(ctx context.Context, err error) {
 	}
 }
 
-func (s *Service) sendStatus(ctx context.Context, j *job, t *domain.Thread, turn domain.Turn) (record, error) {
-	seq, over := -int64(turn.Number), turn.Status.Over()
+func (s *Service) statusPost(ctx context.Context, t *domain.Thread, turn domain.Turn, ts string) domain.Post {
 	view := &domain.StatusView{Thread: t.Key, Turn: turn, Now: time.Now()}
-	if over {
+	if turn.Status.Over() {
 		view.Efforts = s.Efforts(ctx, t)
 	}
-	post := domain.Post{Status: view, TS: t.Status.TS, Key: postKey(t, seq, 0), Since: turn.OpenedAt}
+	return domain.Post{Status: view, TS: ts, Key: postKey(t, -int64(turn.Number), 0), Since: turn.OpenedAt}
+}
+
+func (s *Service) sendStatus(ctx context.Context, j *job, t *domain.Thread, turn domain.Turn) (record, error) {
+	seq, over := -int64(turn.Number), turn.Status.Over()
+	post := s.statusPost(ctx, t, turn, t.Status.TS)
 	var (
 		ts    string
 		stale bool
 		err   error
 	)
 	if post.TS == "" {
-		ts, stale, err = s.PostOnce(ctx, *t.Slack, post, t.Status.DoubtAt, j.allowed)
+		ts, stale, err = s.PostOnce(ctx, *t.Slack, post, t.Status.DoubtAt)
 	} else {
 		_, err = s.Chat.Send(ctx, *t.Slack, post)
+		j.late = func(c *change) error { // It may have overwritten a newer status.
+			c.t.Repairs = append(c.t.Repairs, domain.Repair{TS: post.TS, Turn: turn.Number})
+			return nil
+		}
 	}
 	switch code := domain.CodeOf(err); {
 	case code == domain.NotFound && post.TS != "":
@@ -117,7 +136,7 @@ func (s *Service) sendStatus(ctx context.Context, j *job, t *domain.Thread, turn
 			return func(c *change) error { c.t.Status.Refused = true; return nil }, nil
 		}
 	case err != nil && post.TS == "":
-		return j.doubt(err), err
+		return j.doubt(err, seq, 0, post), err
 	case err != nil:
 		return nil, err
 	}
@@ -127,7 +146,9 @@ func (s *Service) sendStatus(ctx context.Context, j *job, t *domain.Thread, turn
 		}
 		return err
 	}
-	j.late = save
+	if post.TS == "" {
+		j.late = save
+	}
 	return func(c *change) error {
 		sent := ts
 		err := save(c)

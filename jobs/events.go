@@ -113,8 +113,10 @@ func (in *Events) Run(ctx context.Context, handle Handler) {
 		if in.burst.Swap(false) {
 			limit = burstSize
 		}
+		claimed := time.Now()
+		leased := domain.WithLease(ctx, func() error { return s.replica.check(claimed) })
 		for _, e := range in.claim(ctx, limit) {
-			workers.Go(func() { in.work(ctx, handle, &e) })
+			workers.Go(func() { in.work(leased, handle, &e) })
 		}
 		if limit == burstSize {
 			sleep(ctx, burstPause, nil)
@@ -183,11 +185,13 @@ func (in *Events) work(ctx context.Context, handle Handler, e *Event) {
 	}
 	recording, cancel := context.WithTimeout(ctx, closingTimeout)
 	defer cancel()
-	if passing(err) || domain.CodeOf(err) == domain.Internal && e.Attempts < maxEventAttempts {
+	switch {
+	case err != nil && domain.CheckLease(ctx) != nil: // The claim may be another replica's by now.
+	case passing(err) || domain.CodeOf(err) == domain.Internal && e.Attempts < maxEventAttempts:
 		wait := max(min(50*time.Millisecond<<min(e.Attempts, 10), maxEventBackoff), domain.Classify(err).RetryAfter)
 		s.report(ctx, "putting off an event", s.Store.DeferEvent(recording, e.ID, time.Now().Add(wait)))
 		time.AfterFunc(wait, func() { poke(in.ready) })
-	} else if e.Payload != nil {
+	case e.Payload != nil:
 		s.report(ctx, "finishing an event", s.Store.FinishEvent(recording, e.ID))
 	}
 	in.mu.Lock()

@@ -10,7 +10,7 @@ import (
 )
 
 // start gets the thread a running box. Its key was committed first, so a repeat finds the same box.
-func (s *Service) start(ctx context.Context, _ *job, t *domain.Thread) (record, error) {
+func (s *Service) start(ctx context.Context, j *job, t *domain.Thread) (record, error) {
 	backend, err := s.backendFor(t)
 	if err != nil {
 		return nil, err
@@ -20,6 +20,7 @@ func (s *Service) start(ctx context.Context, _ *job, t *domain.Thread) (record, 
 		id, err = backend.Create(ctx, box.Spec{Key: t.Box.Key, From: t.Box.From, Env: boxEnv(t)})
 	} else {
 		err = backend.Resume(ctx, id)
+		j.late = func(c *change) error { c.t.ResumedLate(id); return nil }
 	}
 	if err != nil {
 		return nil, err

@@ -58,6 +58,7 @@ func (s *Service) Hear(ctx context.Context, e *Event, h Heard) error {
 			return nil
 		}
 		c.t.Arrived(m, e.ReceivedAt, c.now)
+		c.t.Status.Mark(m.SlackTS).Event = e.ID
 		return err
 	})
 	switch {
@@ -93,10 +94,48 @@ func (s *Service) Halt(ctx context.Context, e *Event, queue, id string, turn int
 	if err != nil {
 		return false, err
 	}
-	if stopped, err = s.Stop(ctx, id, turn); errors.Is(err, ErrNoThread) {
+	if stopped, err = s.StopAsOf(ctx, e, id, turn); errors.Is(err, ErrNoThread) {
 		err = nil
 	}
 	return stopped || overtook, err
+}
+
+// StopAsOf is Stop for an event, which may be worked late or twice. It spares what was asked after it.
+func (s *Service) StopAsOf(ctx context.Context, e *Event, id string, turn int) (stopped bool, err error) {
+	_, err = s.update(ctx, byID(id), func(c *change) (err error) {
+		stopped, _, err = c.stopAsOf(e, turn)
+		return err
+	})
+	return stopped, err
+}
+
+var errAskedSince = domain.Errorf(domain.Conflict, "The sandbox was not archived, because a newer message needs it.")
+
+// ArchiveAsOf is Archive for an event, as StopAsOf is Stop.
+func (s *Service) ArchiveAsOf(ctx context.Context, e *Event, id string) (active bool, err error) {
+	var spared bool
+	_, err = s.update(ctx, byID(id), func(c *change) (err error) {
+		_, spared, err = c.stopAsOf(e, 0)
+		active = !spared && c.t.AskArchive()
+		return err
+	})
+	if err == nil && spared {
+		err = errAskedSince
+	}
+	return active, err
+}
+
+func (c *change) stopAsOf(e *Event, turn int) (stopped, spared bool, err error) {
+	t := c.t
+	switch later := t.Status.AskedAfter(e.TS, e.ID); {
+	case t.Turn.Source != t.Turn.Number && t.Turn.OpenedAt.After(e.ReceivedAt): // It was re-run since.
+	case later == 0:
+		stopped, err = c.stop(turn)
+		return stopped, false, err
+	case later > t.Turn.Number && t.Run != nil && (turn == 0 || turn == t.Turn.Number):
+		t.Abort("", c.now)
+	}
+	return true, true, nil
 }
 
 // Locate says where a Slack message is, as far as our own rows know: the thread that posted it, or else

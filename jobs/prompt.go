@@ -53,23 +53,25 @@ func (s *Service) send(ctx context.Context, j *job, t *domain.Thread) (record, e
 	if err != nil {
 		return unsent, databaseFault(err)
 	}
-	prompt.Account, prompt.Allowed = t.Payer(profile.Budget), j.allowed
+	prompt.Account = t.Payer(profile.Budget)
 	j.hinted.Store(false)
 	s.follow(j, t.Box.ID)
 	run, err := s.Backend().For(profile).Prompt(ctx, t.Box.ID, prompt)
 	j.sentAt = time.Now()
+	late := func(c *change) error {
+		c.t.SentLate(marker, run.ID, run.Conversation, c.now)
+		return nil
+	}
 	switch code := domain.CodeOf(err); {
 	case err == nil:
-		j.late = func(c *change) error {
-			c.t.SentLate(marker, run.ID, run.Conversation, c.now)
-			return nil
-		}
+		j.late = late
 		return started(run), nil
 	case errors.Is(err, box.ErrNoConversation):
 		return onTurn((*domain.Thread).Forgotten), nil
 	case errors.Is(err, box.ErrGone), errors.Is(err, box.ErrArchived), code != domain.Unsure && code != domain.Internal:
 		return unsent, err
 	}
+	j.late = late
 	return nil, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sark/sark/domain"
 	"github.com/sark/sark/store"
 )
 
@@ -103,6 +104,17 @@ func (r *replica) holds(since time.Time) bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return !r.since.After(since) && time.Now().Before(r.until)
+}
+
+// errLeaseLost stops a replica that may have been taken for dead from doing what its successor will.
+var errLeaseLost = domain.Errorf(domain.Unavailable, "sark lost touch with its database for a moment.")
+
+// check is holds, as domain.WithLease takes it.
+func (r *replica) check(since time.Time) error {
+	if !r.holds(since) {
+		return errLeaseLost
+	}
+	return nil
 }
 
 // mayJudge reports whether a missing replica can be taken for dead, and not for still reconnecting.

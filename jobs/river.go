@@ -83,7 +83,7 @@ func init() {
 		domain.DoArchive:      {kind: archiveJob, call: (*Service).archive},
 		domain.DoInterrupt:    {kind: interruptJob, call: (*Service).interrupt, finishes: true},
 		domain.DoDeliver:      {kind: deliverJob, call: (*Service).deliver, finishes: true},
-		domain.DoShowStatus:   {kind: statusJob, call: (*Service).showStatus},
+		domain.DoShowStatus:   {kind: statusJob, call: (*Service).showStatus, finishes: true},
 	}
 }
 

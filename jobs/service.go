@@ -114,8 +114,11 @@ func (s *Service) Run(ctx context.Context) error {
 			return nil
 		}
 	}
-	if err := s.river.Start(lasting); err != nil {
-		return err
+	// The database may go away again meanwhile, which is no reason to exit.
+	for err := s.river.Start(lasting); err != nil; err = s.river.Start(lasting) {
+		if s.report(ctx, "starting the workers", err); !sleep(ctx, beatEvery, nil) {
+			return nil
+		}
 	}
 	s.started.Store(true)
 	for _, loop := range []func(context.Context){s.takeOver, s.admit, s.sweep, s.watch, s.followPause, s.finishPruning} {

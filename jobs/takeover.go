@@ -2,17 +2,20 @@ package jobs
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/riverqueue/river/rivertype"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sark/sark/domain"
 	"github.com/sark/sark/store"
 )
 
-const takeOverEvery = time.Second
+const (
+	takeOverEvery  = time.Second
+	takeOverAtOnce = 4
+)
 
 // takeOver replaces jobs that will never finish, where River alone would wait for minutes: those of a
 // dead replica, those that lost their worker here in a database outage, and those that someone cancelled
@@ -46,6 +49,8 @@ func (s *Service) takeOverOnce(ctx context.Context, suspected []int64) (suspects
 	if err != nil {
 		return nil, err
 	}
+	var replacing errgroup.Group
+	replacing.SetLimit(takeOverAtOnce)
 	for _, row := range overdue {
 		switch {
 		case row.State != string(rivertype.JobStateRunning):
@@ -59,9 +64,9 @@ func (s *Service) takeOverOnce(ctx context.Context, suspected []int64) (suspects
 			suspects = append(suspects, row.JobID)
 			continue
 		}
-		err = errors.Join(err, s.replaceJob(ctx, row))
+		replacing.Go(func() error { return s.replaceJob(ctx, row) })
 	}
-	return suspects, err
+	return suspects, replacing.Wait()
 }
 
 func (s *Service) isWorking(id int64) bool {

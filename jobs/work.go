@@ -149,16 +149,8 @@ func (j *job) await(ctx context.Context, t *domain.Thread) (domain.Step, bool) {
 	return step, actions[step.Action].call != nil && j.allowed() == nil
 }
 
-// errLeaseLost stops a replica that may have been taken for dead from sending what its successor will.
-var errLeaseLost = domain.Errorf(domain.Unavailable, "sark lost touch with its database for a moment.")
-
-// allowed is checked just before anything is sent that must not be sent twice.
-func (j *job) allowed() error {
-	if !j.s.replica.holds(j.began) {
-		return errLeaseLost
-	}
-	return nil
-}
+// allowed fails once the job may have been taken over.
+func (j *job) allowed() error { return j.s.replica.check(j.began) }
 
 // call runs an action, and returns how to record whatever came of it.
 func (j *job) call(ctx context.Context, t *domain.Thread, name domain.Action) record {
@@ -196,7 +188,7 @@ func (j *job) call(ctx context.Context, t *domain.Thread, name domain.Action) re
 }
 
 func (j *job) attempt(ctx context.Context, call call, t *domain.Thread) (result record, err error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(domain.WithLease(ctx, j.allowed), callTimeout)
 	defer cancel()
 	defer func() {
 		if p := recover(); p != nil {

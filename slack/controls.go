@@ -136,7 +136,7 @@ func (d *Door) act(ctx context.Context, r *request, t *domain.Thread, by domain.
 		if r.predates(t) {
 			return nil
 		}
-		_, active, err := d.jobs.Archive(ctx, t.ID)
+		active, err := d.jobs.ArchiveAsOf(ctx, r.event, t.ID)
 		if err == nil && active {
 			d.tell(ctx, r, "Archiving the sandbox. The next message resumes it.")
 		} else if err == nil {
@@ -184,7 +184,7 @@ func (d *Door) stopWord(ctx context.Context, r *request) error {
 		threads, err = d.jobs.Threads(ctx, jobs.ThreadFilter{Prefix: domain.Place{Team: r.place.Team, Channel: r.Channel}.ThreadID(), Limit: maxDMThreads})
 		for _, t := range threads {
 			if t.Run != nil && !r.predates(t) {
-				was, failure := d.jobs.Stop(ctx, t.ID, t.Turn.Number)
+				was, failure := d.jobs.StopAsOf(ctx, r.event, t.ID, t.Turn.Number)
 				stopped, err = stopped || was, errors.Join(err, failure)
 			}
 		}
@@ -224,7 +224,7 @@ func (d *Door) fork(ctx context.Context, r *request, t *domain.Thread, by domain
 			by.ID, permalink(r.self, r.Channel, r.place.ThreadTS, r.place.ThreadTS)),
 		Key: domain.Digest(r.event.Key + r.event.TS), Since: r.event.ReceivedAt,
 	}
-	ts, _, err := d.jobs.PostOnce(ctx, place, post, doubtAt, ctx.Err)
+	ts, _, err := d.jobs.PostOnce(ctx, place, post, doubtAt)
 	if err != nil {
 		return err
 	}

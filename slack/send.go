@@ -29,6 +29,9 @@ func (c *Client) Split(markdown string) (parts []string, attach bool) { return c
 
 // Send shows a post, or with its TS set, changes it. It returns the message's ts.
 func (c *Client) Send(ctx context.Context, place domain.Place, post domain.Post) (ts string, err error) {
+	if err := domain.CheckLease(ctx); err != nil {
+		return "", err
+	}
 	if post.File != "" {
 		return c.share(ctx, place, post.File, post.Text)
 	}
@@ -80,6 +83,9 @@ func (c *Client) Find(ctx context.Context, place domain.Place, post domain.Post)
 
 // Delete removes one of sark's messages.
 func (c *Client) Delete(ctx context.Context, place domain.Place, ts string) error {
+	if err := domain.CheckLease(ctx); err != nil {
+		return err
+	}
 	return c.call(ctx, "chat.delete", readTimeout, func(ctx context.Context) error {
 		_, _, err := c.api.DeleteMessageContext(ctx, place.Channel, ts)
 		return err
@@ -88,6 +94,9 @@ func (c *Client) Delete(ctx context.Context, place domain.Place, ts string) erro
 
 // React puts an emoji on a message, or takes it off.
 func (c *Client) React(ctx context.Context, place domain.Place, ts, emoji string, on bool) error {
+	if err := domain.CheckLease(ctx); err != nil {
+		return err
+	}
 	method, react := "reactions.remove", c.api.RemoveReactionContext
 	if on {
 		method, react = "reactions.add", c.api.AddReactionContext

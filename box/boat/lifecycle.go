@@ -91,7 +91,7 @@ func backoff(ctx context.Context, limit time.Duration) func(yield func() bool) {
 	return func(yield func() bool) {
 		began := time.Now()
 		for wait := 50 * time.Millisecond; yield(); wait = min(2*wait, time.Second) {
-			if time.Since(began) > limit || sleep(ctx, wait) != nil {
+			if left := limit - time.Since(began); left <= 0 || sleep(ctx, min(wait, left)) != nil {
 				return
 			}
 		}

@@ -16,7 +16,7 @@ import (
 
 const (
 	// eventLag is how long a prompt's event is given to appear. Half a second has been seen.
-	eventLag = 2 * time.Second
+	eventLag = 1500 * time.Millisecond
 	// previewChars is how much of a conversation's last prompt Boat shows.
 	previewChars = 80
 	// hiddenRunTries take about five minutes. The time cap does not apply until a run is found.
@@ -35,7 +35,7 @@ func (b *Backend) Prompt(ctx context.Context, id string, prompt box.Prompt) (box
 		body["new"] = true // or Boat continues the template's last conversation
 	}
 	var reply struct{ PromptID, ConversationID string }
-	r := request{method: http.MethodPost, box: id, path: "/prompt", body: body, lane: urgent, names: prompt.Conversation != "", allowed: prompt.Allowed}
+	r := request{method: http.MethodPost, box: id, path: "/prompt", body: body, lane: urgent, names: prompt.Conversation != ""}
 	err := b.call(ctx, r, &reply)
 	switch refused := refusalIn(err); {
 	case r.names && domain.CodeOf(err) == domain.Permanent && (refused.notFound() || strings.Contains(refused.code, "conversation")):

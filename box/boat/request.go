@@ -40,8 +40,6 @@ type request struct {
 	timeout   time.Duration
 	// names says that the request names something besides the box, so a 404 need not mean that the box is gone.
 	names bool
-	// allowed has the last word before the request leaves.
-	allowed func() error
 }
 
 type pageInfo struct {
@@ -87,10 +85,8 @@ func (b *Backend) send(ctx context.Context, r request, out any) error {
 	if err := b.budget.spend(ctx, r.lane); err != nil {
 		return err
 	}
-	if r.allowed != nil {
-		if err := r.allowed(); err != nil {
-			return err
-		}
+	if err := domain.CheckLease(ctx); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(r.timeout, requestTimeout))
 	defer cancel()

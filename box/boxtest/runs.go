@@ -112,8 +112,7 @@ func (s *suite) refusedPromptIsNotSent() {
 	id := s.ready(newSpec("one"))
 	refusal := errors.New("the lease ran out")
 	prompt := s.prompt(Step{Op: Post, Text: "unsent"})
-	prompt.Allowed = func() error { return refusal }
-	_, err := s.send(id, prompt)
+	_, err := s.Backend.Prompt(domain.WithLease(s.ctx, func() error { return refusal }), id, prompt)
 	require.ErrorIs(s.t, err, refusal)
 
 	_, found, err := s.Backend.FindRun(s.ctx, id, prompt.Marker)

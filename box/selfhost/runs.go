@@ -57,10 +57,8 @@ func (b *Backend) Prompt(ctx context.Context, id string, prompt box.Prompt) (box
 	if err := s.makeReady(ctx); err != nil {
 		return box.Run{}, classify(err)
 	}
-	if prompt.Allowed != nil {
-		if err := prompt.Allowed(); err != nil {
-			return box.Run{}, err
-		}
+	if err := domain.CheckLease(ctx); err != nil {
+		return box.Run{}, err
 	}
 	l, err := s.openRun(prompt)
 	if err != nil {
