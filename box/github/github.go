@@ -68,7 +68,7 @@ func New(config Config) (_ *Client, err error) {
 		c.api = "https://api." + host
 	}
 	if config.AppID != "" {
-		if c.key, err = jwt.ParseRSAPrivateKeyFromPEM(config.AppKey); err != nil {
+		if c.key, err = jwt.ParseRSAPrivateKeyFromPEM(bytes.TrimPrefix(config.AppKey, []byte("\uFEFF"))); err != nil {
 			return nil, errors.New("GITHUB_APP_KEY_FILE must be the .pem file that GitHub made for the app")
 		}
 	}
