@@ -38,6 +38,9 @@ func (b *Backend) buildTemplate(profile domain.Profile, dir string) error {
 	if err := errors.Join(err, s.stop(ctx, box.Interrupted)); err != nil {
 		return err
 	}
+	if err := syncDisk(s.Dir); err != nil { // After a power cut, a template is whole or absent.
+		return err
+	}
 	return os.Rename(s.Dir, dir)
 }
 
