@@ -164,7 +164,7 @@ func (t *template) rebuild() bool {
 // tidy removes the older versions, once the copies that may be reading them are done.
 func (t *template) tidy() {
 	t.copying.Lock()
-	t.copying.Unlock() //nolint:gocritic,staticcheck // It only waits: later copies read the new version.
+	t.copying.Unlock() //nolint:staticcheck // It only waits: later copies read the new version.
 	t.b.removeAllBut(t.path(""), func(name string) bool { return name == t.status.Version })
 }
 

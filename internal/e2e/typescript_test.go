@@ -21,7 +21,7 @@ func TestTypeScriptClients(t *testing.T) {
 	clients, root := filepath.Join(programs, "../.."), filepath.Join(programs, "../../../..")
 	run := func(t *testing.T, env []string, program string, args ...string) string {
 		command := exec.CommandContext(t.Context(), program, args...)
-		command.Dir, command.Env = dir, append(env, "PATH="+os.Getenv("PATH"))
+		command.Dir, command.Env = dir, append([]string{"PATH=" + os.Getenv("PATH")}, env...)
 		output, err := command.CombinedOutput()
 		require.NoError(t, err, "%s", output)
 		return string(output)
