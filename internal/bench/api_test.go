@@ -23,6 +23,7 @@ var lists = []operation{
 	{"prefix-of-all", onBoat, listing("prefix=T0HOME:", 50)},
 	{"prefix-of-a-channel", onBoat, listing("prefix=T0HOME:C0:&limit=40", 40)},
 	{"prefix-of-the-oldest", onBoat, listing("prefix=T0HOME:CQUIET:", 50)},
+	{"prefix-of-the-oldest-1k", onBoat, listing("prefix=T0HOME:CQUIET", 50)},
 	{"prefix-of-none", onBoat, listing("prefix=none", 0)},
 	{"next-page", onBoat, func(w *world) sampler {
 		return listing("cursor="+w.list("").PageInfo.NextCursor, 50)(w)

@@ -87,7 +87,7 @@ func BenchmarkOperations(b *testing.B) {
 
 // measure samples the columns in turn, so that a busy spell of the machine falls on all of them alike.
 func (op operation) measure(b *testing.B, columns []column) {
-	const fewest, most, enough = 5, 51, 500 * time.Millisecond
+	const fewest, most, enough = 5, 51, 300 * time.Millisecond
 	samplers, samples := make([]sampler, len(columns)), make([][]time.Duration, len(columns))
 	for i, c := range columns {
 		if op.on&c.is != 0 {

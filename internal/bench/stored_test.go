@@ -26,6 +26,7 @@ const (
 //
 //	the oldest 10           are outside Slack, as old-N
 //	the next 50             are in the channel CQUIET
+//	the next 1%             are in CQUIETED, if n is 1,000 or more
 //	the rest                take turns among n/1,000 channels from C0 on, or are all in C0
 func (w *world) fill(n int) {
 	thread := w.slack.Thread("CSOURCE")
@@ -42,7 +43,7 @@ func (w *world) fill(n int) {
 			(jsonb_set(state::jsonb, '{box,id}', to_jsonb('box-' || i)) - CASE WHEN i <= 10 THEN 'slack' ELSE '' END
 				|| jsonb_build_object('activeAt', at))::json
 		FROM source, generate_series(1, %[2]d) i, LATERAL (SELECT now() - make_interval(mins => 60 + %[2]d - i) AS at,
-			CASE WHEN i <= 60 THEN 'CQUIET' ELSE 'C' || i %% greatest(%[2]d / 1000, 1) END AS channel) place ORDER BY i;
+			CASE WHEN i <= 60 THEN 'CQUIET' WHEN i <= 60 + %[2]d / 1000 * 10 THEN 'CQUIETED' ELSE 'C' || i %% greatest(%[2]d / 1000, 1) END AS channel) place ORDER BY i;
 		INSERT INTO thread_tally (threads) VALUES (%[2]d);
 		CREATE TEMP TABLE copies ON COMMIT DROP AS SELECT key AS copy, active_at FROM threads WHERE key > (SELECT key FROM source);
 		INSERT INTO turns SELECT copy, number, rev, ended_at, turn

@@ -63,6 +63,7 @@ func (q *Queries) DeleteSurplusSlot(ctx context.Context, arg DeleteSurplusSlotPa
 
 const listSlotHolders = `-- name: ListSlotHolders :many
 SELECT t.key, s.owner, t.phase, t.box_state, t.box_key, t.active_at FROM slots s JOIN threads t ON t.key = s.thread_key
+WHERE s.thread_key IS NOT NULL
 `
 
 type ListSlotHoldersRow struct {

@@ -94,7 +94,8 @@ const listOverdueJobs = `-- name: ListOverdueJobs :many
 SELECT t.key, lane.job_id::bigint AS job_id, coalesce(j.state::text, '')::text AS state,
     coalesce(j.attempted_by[cardinality(j.attempted_by)], '')::text AS replica
 FROM threads t CROSS JOIN LATERAL unnest(t.job_ids) AS lane (job_id) LEFT JOIN river_job j ON j.id = lane.job_id
-WHERE t.due_at IS NOT NULL AND t.due_at <= $1::timestamptz AND (j.id IS NULL OR j.state::text NOT IN ('available', 'retryable', 'scheduled'))
+WHERE t.due_at >= '-infinity' AND t.due_at <= $1::timestamptz
+    AND (j.id IS NULL OR j.state::text NOT IN ('available', 'retryable', 'scheduled'))
 `
 
 type ListOverdueJobsRow struct {
@@ -105,7 +106,7 @@ type ListOverdueJobsRow struct {
 }
 
 // The jobs that threads are waiting on, with a state of ” for one that River no longer has.
-// IS NOT NULL tells the planner that few threads are due: it would guess a third, and read them all.
+// The planner takes a range to be narrow. With no lower bound it would expect a third of the threads, and read them all.
 func (q *Queries) ListOverdueJobs(ctx context.Context, now time.Time) ([]ListOverdueJobsRow, error) {
 	rows, err := q.db.Query(ctx, listOverdueJobs, now)
 	if err != nil {

@@ -29,7 +29,8 @@ DELETE FROM slots WHERE number IN (
 );
 
 -- name: ListSlotHolders :many
-SELECT t.key, s.owner, t.phase, t.box_state, t.box_key, t.active_at FROM slots s JOIN threads t ON t.key = s.thread_key;
+SELECT t.key, s.owner, t.phase, t.box_state, t.box_key, t.active_at FROM slots s JOIN threads t ON t.key = s.thread_key
+WHERE s.thread_key IS NOT NULL;
 
 -- name: ListSlotWaiters :many
 SELECT key, box_owner FROM threads WHERE queued_at IS NOT NULL ORDER BY queued_at, key;

@@ -34,8 +34,9 @@ SELECT key, box_id::text AS box_id, phase FROM threads WHERE box_id = ANY (@box_
 
 -- name: ListOverdueJobs :many
 -- The jobs that threads are waiting on, with a state of '' for one that River no longer has.
--- IS NOT NULL tells the planner that few threads are due: it would guess a third, and read them all.
+-- The planner takes a range to be narrow. With no lower bound it would expect a third of the threads, and read them all.
 SELECT t.key, lane.job_id::bigint AS job_id, coalesce(j.state::text, '')::text AS state,
     coalesce(j.attempted_by[cardinality(j.attempted_by)], '')::text AS replica
 FROM threads t CROSS JOIN LATERAL unnest(t.job_ids) AS lane (job_id) LEFT JOIN river_job j ON j.id = lane.job_id
-WHERE t.due_at IS NOT NULL AND t.due_at <= @now::timestamptz AND (j.id IS NULL OR j.state::text NOT IN ('available', 'retryable', 'scheduled'));
+WHERE t.due_at >= '-infinity' AND t.due_at <= @now::timestamptz
+    AND (j.id IS NULL OR j.state::text NOT IN ('available', 'retryable', 'scheduled'));
