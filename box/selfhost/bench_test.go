@@ -43,22 +43,6 @@ func (l *lab) turner() func(id string) {
 	}
 }
 
-func BenchmarkFollowUp(b *testing.B) {
-	l := newLab(b)
-	id, turn := l.newBox(), l.turner()
-	for b.Loop() {
-		turn(id)
-	}
-}
-
-func BenchmarkNewBox(b *testing.B) {
-	l := newLab(b)
-	turn := l.turner()
-	for b.Loop() {
-		turn(l.newBox())
-	}
-}
-
 // largeBox returns an archived box with 20,000 files of 5 KB in 1,000 folders.
 func (l *lab) largeBox() string {
 	id := l.newBox()
