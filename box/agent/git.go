@@ -13,7 +13,7 @@ import (
 	"github.com/sark/sark/domain"
 )
 
-// GitConfigFile, in SocketDir, stands in for the system's git settings.
+// GitConfigFile is in SocketDir, and stands in for the system's git settings.
 const GitConfigFile = "gitconfig"
 
 // GitConfig returns settings that send git to the gateway for every way of writing a repository at site.

@@ -118,7 +118,7 @@ func (c *Client) Git(ctx context.Context, r GitRequest) (*http.Response, error) 
 func (c *Client) call(ctx context.Context, repo domain.Repository, method, path string, body, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	reply, err := c.withToken(ctx, scope{repo, true}, true, func(token string) (*http.Response, error) {
+	reply, err := c.withToken(ctx, scope{repo, true}, true, func(token string) (*http.Response, error) { //nolint:bodyclose // decode closes it.
 		return c.send(ctx, token, method, "/repos/"+repo.String()+path, body)
 	})
 	if err != nil {

@@ -118,7 +118,7 @@ func (c *Client) mint(ctx context.Context, s scope) (t token, err error) {
 		return t, err
 	}
 	asApp := func(method, path string, body, into any) error {
-		reply, err := c.send(ctx, app, method, path, body)
+		reply, err := c.send(ctx, app, method, path, body) //nolint:bodyclose // decode closes it.
 		if err != nil {
 			return errUnreachable.Because(err)
 		}

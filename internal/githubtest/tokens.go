@@ -94,11 +94,11 @@ func (s *Server) Scopes() (scopes []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, g := range s.tokens {
-		scope := strings.Join(g.Repositories, " ") + ":"
+		scope := []string{strings.Join(g.Repositories, " ") + ":"}
 		for _, name := range slices.Sorted(maps.Keys(g.Permissions)) {
-			scope += " " + name + "=" + g.Permissions[name]
+			scope = append(scope, name+"="+g.Permissions[name])
 		}
-		scopes = append(scopes, scope)
+		scopes = append(scopes, strings.Join(scope, " "))
 	}
 	slices.Sort(scopes)
 	return slices.Compact(scopes)
