@@ -23,6 +23,8 @@ services:
       - 127.0.0.1:${SARK_PORT:-8787}:${SARK_PORT:-8787}
     volumes:
       - data:/var/lib/sark
+      # The files that settings name: profiles, and a GitHub App's key.
+      - ${SARK_CONFIG_DIR:-./config}:/etc/sark:ro
       # Whoever holds this socket is root on the host: see docs/security.md. No sandbox gets it.
       - /var/run/docker.sock:/var/run/docker.sock
     read_only: true

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Writes .env (or the given file) from .env.example, with new secrets. It never replaces a file.
+# Writes .env (or the given file) from .env.example, with new secrets, and makes the folder config beside it.
+# It never replaces a file.
 set -euo pipefail
 root=$(dirname "$0")/..
 target=${1:-$root/.env}
 [[ ! -e $target ]] || { echo "$target exists, and is unchanged." >&2; exit 1; }
 
 umask 077
+mkdir -p "$(dirname "$target")/config"
 while IFS= read -r line; do
   line=${line%$'\r'}
   case $line in

@@ -3,119 +3,15 @@
 package deploy
 
 import (
-	"crypto/rand"
-	"fmt"
-	"net"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/sark/sark/httpapi/client"
-	"github.com/sark/sark/internal/config"
 	"github.com/sark/sark/internal/dockertest"
 )
-
-// A project is docker-compose.yml under a name, a port and a settings file of its own.
-type project struct {
-	t               *testing.T
-	name, file, url string
-	client          *client.ClientWithResponses
-}
-
-func newProject(t *testing.T) *project {
-	p := &project{t: t, name: "sark-test-" + strings.ToLower(rand.Text()[:8]), file: filepath.Join(t.TempDir(), "settings")}
-	dockertest.Output(t, exec.Command(checkout+"/scripts/new-env.sh", p.file))
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, listener.Close())
-	content, err := os.ReadFile(p.file)
-	require.NoError(t, err)
-	content = fmt.Appendf(content, "BOX_PROVIDER=shell\nBOX_IMAGE=sark-sandbox:%s\nSARK_PORT=%d\n", p.name, listener.Addr().(*net.TCPAddr).Port)
-	require.NoError(t, os.WriteFile(p.file, content, 0o600))
-	token := regexp.MustCompile(`API_TOKEN=(\w+)`).FindSubmatch(content)[1]
-	p.url = "http://" + listener.Addr().String()
-	p.client, err = client.NewClientWithResponses(p.url, client.WithToken(string(token)))
-	require.NoError(t, err)
-	return p
-}
-
-// command is a shell script in the checkout, in which `docker compose` means this project.
-func (p *project) command(script string) *exec.Cmd {
-	cmd := exec.Command("bash", "-euo", "pipefail", "-c", script)
-	cmd.Dir = checkout
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return name != "DOCKER_HOST" && slices.Contains(append(config.Names(), "POSTGRES_PASSWORD", "SARK_PORT"), name)
-	})
-	cmd.Env = append(cmd.Env, "COMPOSE_PROJECT_NAME="+p.name, "COMPOSE_ENV_FILES="+p.file, "SARK_ENV_FILE="+p.file, "SARK_SANDBOX_TAG="+p.name)
-	return cmd
-}
-
-func (p *project) sh(script string) string {
-	p.t.Helper()
-	return dockertest.Output(p.t, p.command(script))
-}
-
-// follow runs the commands under a heading of a page of the manual, so that they cannot go stale.
-func (p *project) follow(page, heading, backup string) {
-	p.t.Helper()
-	text, err := os.ReadFile(filepath.Join(checkout, "docs", page))
-	require.NoError(p.t, err)
-	block := regexp.MustCompile("(?s)# " + heading + "\n.*?```sh\n(.*?)```").FindSubmatch(text)
-	require.NotNil(p.t, block, heading)
-	p.sh(strings.ReplaceAll(string(block[1]), "backup/", backup+"/"))
-}
-
-func (p *project) until(what string, done func() bool) {
-	p.t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
-		require.True(p.t, time.Now().Before(deadline), "gave up waiting for %s", what)
-	}
-}
-
-func (p *project) say(text string) int64 {
-	p.t.Helper()
-	response, err := p.client.PromptWithResponse(p.t.Context(), "t", nil, client.Prompt{Text: text})
-	require.NoError(p.t, err)
-	require.NotNil(p.t, response.JSON202, "%s", response.Body)
-	return response.JSON202.Turn
-}
-
-func (p *project) await(what string, cond func(client.Thread) bool) (thread client.Thread) {
-	p.t.Helper()
-	p.until(what, func() bool {
-		response, err := p.client.GetThreadWithResponse(p.t.Context(), "t")
-		if err != nil || response.JSON200 == nil {
-			return false
-		}
-		thread = *response.JSON200
-		return cond(thread)
-	})
-	return thread
-}
-
-// answer waits for a turn to finish, and returns what the agent said in it.
-func (p *project) answer(turn int64) (said []string) {
-	p.t.Helper()
-	thread := p.await("the turn to end", func(t client.Thread) bool { return t.Turn.Number == turn && t.Turn.EndedAt != 0 })
-	require.Equal(p.t, client.TurnStatusFinished, thread.Turn.Status, thread.Turn.Error)
-	response, err := p.client.ListMessagesWithResponse(p.t.Context(), "t", nil)
-	require.NoError(p.t, err)
-	require.NotNil(p.t, response.JSON200, "%s", response.Body)
-	for _, m := range response.JSON200.Messages {
-		if m.Kind == client.MessageKindAgent && m.Turn == turn {
-			said = append(said, strings.Trim(m.Text, "`\n"))
-		}
-	}
-	return said
-}
 
 func TestComposeRefusesTheExampleSettings(t *testing.T) {
 	t.Parallel()
@@ -137,7 +33,7 @@ func TestCompose(t *testing.T) {
 		p.sh("docker rmi --force --no-prune " + p.name + "-sark sark-sandbox:" + p.name + " || true")
 	})
 	p.sh("docker compose up -d --wait")
-	require.Regexp(t, `ok +sandbox[^$]+ok +Docker[^$]+ok +image`, p.sh("docker compose exec -T sark sark doctor"))
+	require.Regexp(t, `ok +sandbox[^$]+ok +Docker[^$]+ok +image`, p.sark("doctor"))
 
 	require.Equal(t, []string{"agent 61000"}, p.answer(p.say("echo banana >fruit; chmod 600 fruit; ln -s fruit link; echo $(whoami) $(id -u)")))
 	box := p.await("a box", func(client.Thread) bool { return true }).BoxId
@@ -156,14 +52,42 @@ func TestCompose(t *testing.T) {
 	forked, err := p.client.ForkWithResponse(t.Context(), "t", client.ForkJSONRequestBody{ThreadId: "child"})
 	require.NoError(t, err)
 	require.NotNil(t, forked.JSON202, "%s", forked.Body)
-	require.Contains(t, p.sh("docker compose exec -T sark sark drive --url "+p.url+" --thread child --stop 'cat link'"), "banana")
+	require.Contains(t, p.sark("drive --url "+p.url+" --thread child --stop 'cat link'"), "banana")
+
+	t.Log("A profile in config/ gets its template, and a turn waits out a pause.")
+	require.NoError(t, os.WriteFile(p.config+"/profiles.toml", []byte("[profiles.default]\nsetup = 'echo ready >made'\n"), 0o600))
+	p.set("PROFILES_FILE=/etc/sark/profiles.toml")
+	p.sark("pause")
+	p.sh("docker compose up -d --wait")
+	turn = p.say("true")
+	require.Regexp(t, `(?m)^t +paused`, p.sark("threads"))
+	p.sark("resume")
+	p.answer(turn)
+	fromTemplate := "drive --url " + p.url + " --stop 'cat made && mkdir -p a/b && chmod 1000 a/b a'"
+	require.Contains(t, p.sark(fromTemplate), "ready")
 
 	t.Log("A backup brings back the thread and its files, after both volumes are lost.")
-	p.answer(p.say("true"))
 	backup := t.TempDir()
 	p.follow("backup.md", "Back up", backup)
 	p.sh("docker compose down --volumes")
 	p.until("the sandbox to end with its volume", func() bool { return len(dockertest.Containers(t, box)) == 0 })
 	p.follow("backup.md", "Restore", backup)
 	require.Equal(t, []string{"banana\nagent 600"}, p.answer(p.say("cat link; stat -c '%U %a' fruit")))
+	require.Contains(t, p.sark(fromTemplate), "ready")
+
+	t.Log("Prune destroys archived boxes, whatever modes an agent left on their files.")
+	p.until("the archived threads to be pruned", func() bool {
+		p.sark("prune --older-than 1s")
+		return strings.Count(p.sark("threads --json"), `"threadId"`) == 1
+	})
+	require.Equal(t, box, p.sh("docker compose exec -T sark ls /var/lib/sark/boxes"))
+	require.Empty(t, p.sh("docker compose exec -T sark find /var/lib/sark/scratch -path '*/a/b'"))
+
+	t.Log("The pages take the password from the settings file, and the log holds none of its secrets.")
+	require.Equal(t, "303", p.sh("curl -s --noproxy '*' -w '%{http_code}' -d password="+p.setting("ADMIN_PASSWORD")+" "+p.url+"/sign-in"))
+	logs := p.sh("docker compose logs")
+	require.Contains(t, logs, "pruned threads")
+	for _, secret := range []string{"ADMIN_PASSWORD", "API_TOKEN", "MCP_TOKEN_SECRET", "POSTGRES_PASSWORD"} {
+		require.NotContains(t, logs, p.setting(secret))
+	}
 }

@@ -58,6 +58,31 @@ func TestBoxesMoveBetweenEngines(t *testing.T) {
 	}
 }
 
+func TestNearlyFullDiskStillResumesAndPrunes(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t, onDocker("docker"))
+	s.Ask("old", "echo kept >file; mkdir -p a/b; chmod 0 a/b a")
+	box := s.Thread("old").BoxId
+	s.Do("POST", "/api/threads/old/archive", "")
+	s.Archived("old")
+
+	s.Settings["MIN_FREE_DISK_MB"] = "1000000000"
+	s.Restart()
+	require.Contains(t, s.Ended("new", s.Say("new", "echo at last").Turn).Error, "disk is nearly full")
+	require.Contains(t, s.Ask("old", "cat file"), "kept")
+	s.Do("POST", "/api/threads/old/archive", "")
+	s.Await("the old thread to be pruned", func() bool {
+		s.Do("POST", "/api/prune", `{"olderThanSeconds": 1}`)
+		return !s.Thread("old").Exists
+	})
+	require.Empty(t, dockertest.Containers(t, box))
+	for _, folder := range []string{"boxes", "scratch"} {
+		left, err := os.ReadDir(filepath.Join(s.Settings["SARK_DATA_DIR"], folder))
+		require.NoError(t, err)
+		require.Empty(t, left, folder)
+	}
+}
+
 func TestInstalledBinaryFallsBackToDocker(t *testing.T) {
 	t.Parallel()
 	bin, data := t.TempDir(), t.TempDir()
