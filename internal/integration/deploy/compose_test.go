@@ -52,7 +52,7 @@ func TestCompose(t *testing.T) {
 	forked, err := p.client.ForkWithResponse(t.Context(), "t", client.ForkJSONRequestBody{ThreadId: "child"})
 	require.NoError(t, err)
 	require.NotNil(t, forked.JSON202, "%s", forked.Body)
-	require.Contains(t, p.sark("drive --url "+p.url+" --thread child --stop 'cat link'"), "banana")
+	require.Contains(t, p.sark("drive --thread child --stop 'cat link'"), "banana")
 
 	t.Log("A profile in config/ gets its template, and a turn waits out a pause.")
 	require.NoError(t, os.WriteFile(p.config+"/profiles.toml", []byte("[profiles.default]\nsetup = 'echo ready >made'\n"), 0o600))
@@ -60,10 +60,10 @@ func TestCompose(t *testing.T) {
 	p.sark("pause")
 	p.sh("docker compose up -d --wait")
 	turn = p.say("true")
-	require.Regexp(t, `(?m)^t +paused`, p.sark("threads"))
+	require.Regexp(t, `(?m)paused .* t$`, p.sark("threads"))
 	p.sark("resume")
 	p.answer(turn)
-	fromTemplate := "drive --url " + p.url + " --stop 'cat made && mkdir -p a/b && chmod 1000 a/b a'"
+	fromTemplate := "drive --stop 'cat made && mkdir -p a/b && chmod 1000 a/b a'"
 	require.Contains(t, p.sark(fromTemplate), "ready")
 
 	t.Log("A backup brings back the thread and its files, after both volumes are lost.")
@@ -84,7 +84,7 @@ func TestCompose(t *testing.T) {
 	require.Empty(t, p.sh("docker compose exec -T sark find /var/lib/sark/scratch -path '*/a/b'"))
 
 	t.Log("The pages take the password from the settings file, and the log holds none of its secrets.")
-	require.Equal(t, "303", p.sh("curl -s --noproxy '*' -w '%{http_code}' -d password="+p.setting("ADMIN_PASSWORD")+" "+p.url+"/sign-in"))
+	require.Equal(t, "204", p.sh("curl -s --noproxy '*' -w '%{http_code}' -d password="+p.setting("ADMIN_PASSWORD")+" "+p.url+"/sign-in"))
 	logs := p.sh("docker compose logs")
 	require.Contains(t, logs, "pruned threads")
 	for _, secret := range []string{"ADMIN_PASSWORD", "API_TOKEN", "MCP_TOKEN_SECRET", "POSTGRES_PASSWORD"} {
