@@ -62,7 +62,7 @@ func checkTemplate(cfg config.Config) domain.Finding {
 	f := domain.Finding{Subject: "template"}
 	switch {
 	case id == "":
-		f.OK, f.Detail = true, "none, so each thread gets a fresh sandbox"
+		f.OK, f.Detail = true, "TEMPLATE_BOX_ID names none"
 	case id != filepath.Base(id) || !has("box.json"):
 		f.Detail, f.Remedy = id+" is not in "+cfg.DataDir, "Set TEMPLATE_BOX_ID to the id that `sark drive --thread ID --stop` prints."
 	case has("boot.json"):
