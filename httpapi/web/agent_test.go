@@ -22,6 +22,15 @@ const explanation = "Found it. `pages()` rounded **down**, so the last page was 
 	"```diff\n-export const pages = (n, size) => Math.floor(n / size);\n+export const pages = (n, size) => Math.ceil(n / size);\n```\n" +
 	"The test passes now."
 
+const prices = `[profiles.default]
+model = "scripted-model"
+[prices.scripted-model]
+input = 5
+output = 25
+cache_read = 0.5
+cache_write = 6.25
+`
+
 // The picture in the README is this test's thread.png.
 func TestARealAgentsTurnsAppearAsTheyHappen(t *testing.T) {
 	t.Parallel()
@@ -36,6 +45,7 @@ func TestARealAgentsTurnsAppearAsTheyHappen(t *testing.T) {
 		"same mistake": {{Shell: "git grep -nE 'Math\\.(floor|trunc)' || true"}, {Shell: "git status --short"}, {Hold: hold, Text: "Nowhere else."}},
 	}))
 	s := apptest.Start(t, apptest.Settings{
+		"PROFILES_FILE":  profilesFile(t, prices),
 		"ADMIN_PASSWORD": password, "BOX_PROVIDER": "claude-code", "ANTHROPIC_API_KEY": modeltest.Key, "ANTHROPIC_BASE_URL": model.AnthropicURL,
 	}, func(o *app.Options) { o.AgentProgram = agenttest.Program(t, "claude") })
 	s.Ask("billing", "Set up the project.")
@@ -47,6 +57,7 @@ func TestARealAgentsTurnsAppearAsTheyHappen(t *testing.T) {
 
 	s.Post("invoice-export", client.Prompt{UserName: "dev", Text: "The invoice export is missing its last few rows. Can you find out why, and fix it?"})
 	b.sees("#t1", "Turn 1 finished")
+	b.sees("#t1 .receipt", "$0.03")
 	s.Post("invoice-export", client.Prompt{UserName: "dev", Text: "Nice. Do we make the same mistake anywhere else?"})
 	b.sees(".step", "git status")
 	const kinds = `[...document.querySelectorAll("#transcript > *")].map(e => e.classList[e.classList.length - 1])`

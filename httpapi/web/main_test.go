@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -25,6 +27,12 @@ func TestMain(m *testing.M) {
 
 func start(tb testing.TB) *apptest.Sark {
 	return apptest.Start(tb, apptest.Settings{"ADMIN_PASSWORD": password})
+}
+
+func profilesFile(t *testing.T, text string) string {
+	file := filepath.Join(t.TempDir(), "profiles.toml")
+	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
+	return file
 }
 
 func at(action, id string) string { return "/thread" + action + "?id=" + url.QueryEscape(id) }

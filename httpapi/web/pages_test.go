@@ -5,8 +5,6 @@ import (
 	"html"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -75,8 +73,7 @@ func TestBadInputIsExplainedAndAPromptIsKept(t *testing.T) {
 
 func TestANewThreadTakesTheChosenProfile(t *testing.T) {
 	t.Parallel()
-	profiles := filepath.Join(t.TempDir(), "profiles.toml")
-	require.NoError(t, os.WriteFile(profiles, []byte("[profiles.web]\n[channels]\n\"*\" = [\"default\", \"web\"]\n"), 0o600))
+	profiles := profilesFile(t, "[profiles.web]\n[channels]\n\"*\" = [\"default\", \"web\"]\n")
 	v := signedIn(t, apptest.Start(t, apptest.Settings{"ADMIN_PASSWORD": password, "PROFILES_FILE": profiles}))
 	require.Contains(t, v.get("/").Body, "<option>web</option>")
 	started := v.post("/threads", url.Values{"nonce": {"1"}, "text": {"true"}, "profile": {"web"}})
@@ -168,8 +165,7 @@ func BenchmarkThreadPage(b *testing.B) {
 
 func TestAThreadIsOfferedItsOwnProfilesEfforts(t *testing.T) {
 	t.Parallel()
-	profiles := filepath.Join(t.TempDir(), "profiles.toml")
-	require.NoError(t, os.WriteFile(profiles, []byte("[channels]\n'*' = ['default', 'smart']\n[profiles.smart]\nagent = \"claude-code\"\n"), 0o600))
+	profiles := profilesFile(t, "[channels]\n'*' = ['default', 'smart']\n[profiles.smart]\nagent = \"claude-code\"\n")
 	s := apptest.Start(t, apptest.Settings{"ADMIN_PASSWORD": password, "PROFILES_FILE": profiles, "ANTHROPIC_API_KEY": "dummy-model-key"},
 		func(o *app.Options) { o.AgentProgram = agenttest.Program(t, "claude") })
 	s.Do(http.MethodPost, "/api/pause", "")

@@ -55,7 +55,7 @@ func newTab(t *testing.T, s *apptest.Sark) tab {
 	browser, err := chromium()
 	require.NoError(t, err)
 	ctx, closeTab := chromedp.NewContext(browser, chromedp.WithNewBrowserContext())
-	require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(1120, 780)))
+	require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(1120, 820)))
 	var faults []string
 	var listener sync.WaitGroup
 	console := chromedp.Console(ctx)
@@ -152,7 +152,7 @@ func (b tab) look(name string) {
 	for _, screen := range []struct {
 		suffix, scheme string
 		width, height  int64
-	}{{"-phone", "light", 360, 740}, {"-dark", "dark", 1120, 780}, {"", "light", 1120, 780}} {
+	}{{"-phone", "light", 360, 740}, {"-dark", "dark", 1120, 820}, {"", "light", 1120, 820}} {
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}},
 		})
