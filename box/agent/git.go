@@ -30,6 +30,8 @@ func GitConfig(site *url.URL) string {
 [push]
 	default = current
 	autoSetupRemote = true
+[pull]
+	rebase = false
 `, gatewayURL+gateway.GitPath, site, site.Hostname())
 }
 
@@ -50,7 +52,12 @@ const branchFile = ".git/sark-branch"
 // of a template moves to the newest commit, or to the thread's own if an earlier box pushed some. In a
 // copy every inode is new, and git would read each file if it did not go by size and time alone.
 // It may be killed at any point, and run again.
+//
+// The fetch brings GitHub's HEAD too, by a pattern, since an empty repository has none. A submodule that
+// cannot follow is emptied: left behind, it would be put back in the agent's next commit.
 const checkoutScript = `set -e
+git() { command git -c core.hooksPath=/dev/null -c maintenance.auto=false -c core.checkStat=minimal -c core.trustCtime=false "$@"; }
+commit() { git rev-parse --quiet --verify "$1"; }
 if ! test -e "./$1"; then
 	rm -rf .sark-clone
 	git clone --quiet -- "$2" .sark-clone
@@ -60,16 +67,17 @@ fi
 test -n "$3" || exit 0
 cd "./$1"
 if test -s ` + branchFile + `; then
-	! head=$(git rev-parse --quiet --verify HEAD) || git update-ref "refs/heads/$3" "$head"
+	! head=$(commit HEAD) || git update-ref "refs/heads/$3" "$head"
 	git symbolic-ref HEAD "refs/heads/$3"
 else
 	find .git -path .git/objects -prune -o -name '*.lock' -exec rm -f {} +
-	git -c maintenance.auto=false fetch --quiet --prune --no-recurse-submodules origin
-	if start=$(git rev-parse --quiet --verify "refs/remotes/origin/$3" || git rev-parse --quiet --verify refs/remotes/origin/HEAD ||
-		{ git remote set-head origin --auto >/dev/null 2>&1 && git rev-parse refs/remotes/origin/HEAD; })
-	then git -c core.checkStat=minimal -c core.trustCtime=false checkout --quiet --force -B "$3" "$start"
+	git fetch --quiet --prune --no-recurse-submodules origin '+refs/heads/*:refs/remotes/origin/*' '+HEAD*:refs/sark/default*'
+	! default=$(commit refs/sark/default) || test "$default" = "$(commit refs/remotes/origin/HEAD)" || git remote set-head origin --auto >/dev/null
+	if start=$(commit "refs/remotes/origin/$3" || commit refs/sark/default)
+	then git checkout --quiet --force -B "$3" "$start"
 	else git symbolic-ref HEAD "refs/heads/$3"
 	fi
+	! test -e .gitmodules || git submodule --quiet update --force --recursive || git submodule --quiet deinit --force --all || true
 fi
 printf %s "$3" >` + branchFile
 

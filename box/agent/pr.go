@@ -75,7 +75,7 @@ func propose(ctx context.Context, p github.Proposal, bodyFile string) (err error
 	if p.Branch, err = git("symbolic-ref", "--short", "HEAD"); err != nil {
 		return errors.New("check out the thread's branch first")
 	}
-	if _, err := git("push", "--quiet", "origin", "HEAD"); err != nil {
+	if _, err := git("push", "--quiet", "--set-upstream", "origin", "HEAD"); err != nil {
 		return errors.New("the push failed, so no pull request was changed")
 	}
 	if changes, _ := git("status", "--porcelain"); changes != "" {

@@ -52,7 +52,8 @@ type gitProxy struct {
 	proposing sync.Mutex
 }
 
-// ServeHTTP refuses in plain text, which git shows.
+// ServeHTTP refuses in plain text, which git shows for a GET. Of a failed POST it shows only the status, so
+// those are refused in git's own protocol.
 func (g *gitProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	m := gitRoute.FindStringSubmatch(r.URL.Path)
 	if m == nil {
@@ -88,7 +89,10 @@ func (g *gitProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		request.Path, request.Body, request.Writes = route+"?service="+service, http.NoBody, service == pushService
 		err = g.relay(w, r, request)
 	case "POST " + fetchService + " ":
-		err = g.relay(w, r, request)
+		if err := g.relay(w, r, request); err != nil {
+			w.Header().Set("Content-Type", "application/x-"+fetchService+"-result")
+			_, _ = io.WriteString(w, packet("ERR "+g.explain(err, request.Repository).Message))
+		}
 	case "POST " + pushService + " ":
 		err = g.push(w, r, request)
 	case "POST " + PullRoute + " ":
@@ -97,14 +101,18 @@ func (g *gitProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 	}
 	if err != nil {
-		e := domain.Classify(err)
-		g.logger.Info("a sandbox's git request failed", "repository", request.Repository.String(), "error", err)
+		e := g.explain(err, request.Repository)
 		status := http.StatusForbidden // Never 401, at which git would ask for a password.
 		if e.Passing() {
 			status = http.StatusBadGateway
 		}
 		http.Error(w, e.Message, status)
 	}
+}
+
+func (g *gitProxy) explain(err error, repo domain.Repository) *domain.Error {
+	g.logger.Info("a sandbox's git request failed", "repository", repo.String(), "error", err)
+	return domain.Classify(err)
 }
 
 // elsewhere sends a fetch back to GitHub's own address, by the proxy and with no credential, if the profile
@@ -158,28 +166,38 @@ func (g *gitProxy) push(w http.ResponseWriter, r *http.Request, request github.G
 		return unreadable.Because(err)
 	}
 	var report []byte
-	if reason := p.objection(g.Author()); reason != "" {
+	reason := p.objection(g.Author())
+	if reason != "" {
 		g.logger.Info("refused a sandbox's push", "repository", request.Repository.String(), "reason", reason)
-		_, _ = io.Copy(io.Discard, body) // git reads no answer until it has sent its pack.
+	} else if report, err = g.passOn(r.Context(), request, p, body); err != nil {
+		reason = g.explain(err, request.Repository).Message
+	}
+	if reason != "" {
+		_, _ = io.CopyN(io.Discard, r.Body, maxPushBytes) // git reads no answer until it has sent its pack.
 		report = []byte(p.rejection(reason))
-	} else {
-		if len(p.updates) == 0 {
-			body = http.NoBody // This is git's probe, and nothing follows it.
-		}
-		request.Body, request.Writes = io.MultiReader(bytes.NewReader(p.header), body), true
-		reply, err := g.GitHub.Git(r.Context(), request)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = reply.Body.Close() }()
-		if report, err = io.ReadAll(io.LimitReader(reply.Body, maxReportBytes)); err != nil {
-			return domain.Errorf(domain.Unsure, "GitHub's answer was cut short. Push again.").Because(err)
-		}
-		g.box.Record(domain.Receipt{Branch: p.pushed(report)})
 	}
 	w.Header().Set("Content-Type", "application/x-"+pushService+"-result")
 	_, _ = w.Write(report)
 	return nil
+}
+
+// passOn sends a push that has been checked, and returns GitHub's report.
+func (g *gitProxy) passOn(ctx context.Context, request github.GitRequest, p push, pack io.Reader) ([]byte, error) {
+	if len(p.updates) == 0 {
+		pack = http.NoBody // This is git's probe, and nothing follows it.
+	}
+	request.Body, request.Writes = io.MultiReader(bytes.NewReader(p.header), pack), true
+	reply, err := g.GitHub.Git(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = reply.Body.Close() }()
+	report, err := io.ReadAll(io.LimitReader(reply.Body, maxReportBytes))
+	if err != nil {
+		return nil, domain.Errorf(domain.Unsure, "GitHub's answer was cut short. Push again.").Because(err)
+	}
+	g.box.Record(domain.Receipt{Branch: p.pushed(report)})
+	return report, nil
 }
 
 func (g *gitProxy) propose(w http.ResponseWriter, r *http.Request, repo domain.Repository) error {

@@ -151,7 +151,7 @@ func FuzzGitRequest(f *testing.F) {
 		require.NotEqual(t, http.StatusUnauthorized, reply.Code)
 		for _, p := range all {
 			require.Regexp(t, `^(GET /acme/shop\.git/info/refs\?service=git-(upload|receive)-pack|POST /acme/shop\.git/git-(upload|receive)-pack|`+
-				`GET /api/v3/repos/acme/shop(/pulls\?head=acme%3Asark%2Fmine(-[\w.-]+)?&state=open)?|POST /api/v3/repos/acme/shop/pulls)$`, p.line)
+				`GET /api/v3/repos/acme/shop(/pulls\?head=acme%3Asark%2Fmine(-[\w.-]+)?&state=all)?|POST /api/v3/repos/acme/shop/pulls)$`, p.line)
 			if p.line != "POST /acme/shop.git/git-receive-pack" {
 				continue
 			}

@@ -13,6 +13,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -157,6 +158,7 @@ func decode(reply *http.Response, repo domain.Repository, into any) error {
 // refusal closes a reply, and explains it. Only a failed validation is quoted, as its words are about the request.
 func refusal(reply *http.Response, repo domain.Repository) error {
 	defer func() { _ = reply.Body.Close() }()
+	tooMany := reply.StatusCode == http.StatusTooManyRequests || reply.StatusCode == http.StatusForbidden && limited(reply)
 	var body struct {
 		Message string
 		Errors  []struct{ Message, Field, Code string }
@@ -166,8 +168,10 @@ func refusal(reply *http.Response, repo domain.Repository) error {
 	switch status := reply.StatusCode; {
 	case status >= http.StatusInternalServerError:
 		return errUnreachable.Because(cause)
-	case status == http.StatusTooManyRequests, status == http.StatusForbidden && limited(reply):
-		return domain.Errorf(domain.Unavailable, "GitHub is limiting sark's requests. Try again in a minute.").Because(cause)
+	case tooMany:
+		return domain.Errorf(domain.Unavailable, "GitHub is limiting sark's requests. Try again in %d min.", minutesToWait(reply.Header)).Because(cause)
+	case status == http.StatusRequestEntityTooLarge:
+		return domain.Errorf(domain.Invalid, "That is too large for GitHub. Push fewer commits at a time, or leave out the largest files.").Because(cause)
 	case status == http.StatusUnprocessableEntity:
 		for _, e := range body.Errors {
 			body.Message += ": " + cmp.Or(e.Message, e.Field+" is "+e.Code)
@@ -177,13 +181,30 @@ func refusal(reply *http.Response, repo domain.Repository) error {
 		return domain.Errorf(domain.Permanent, "%s has moved. sark's operator must put its new name in the profile.", repo).Because(cause)
 	case status == http.StatusUnauthorized:
 		return domain.Errorf(domain.Permanent, "GitHub did not let sark in. Its operator must check GITHUB_APP_ID and its key, or GITHUB_TOKEN.").Because(cause)
-	default:
+	case status == http.StatusForbidden, status == http.StatusNotFound:
 		return errNoAccess(repo).Because(cause)
+	default:
+		return domain.Errorf(domain.Permanent, "GitHub refused that with status %d, %s.", status, http.StatusText(status)).Because(cause)
 	}
 }
 
+// limited tells a 403 for a rate limit from one for access. A secondary limit may show only in the
+// message, so it reads the start of the body, and puts that back.
 func limited(reply *http.Response) bool {
-	return reply.Header.Get("Retry-After") != "" || reply.Header.Get("X-Ratelimit-Remaining") == "0"
+	start, _ := io.ReadAll(io.LimitReader(reply.Body, 1024))
+	reply.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(start), reply.Body), reply.Body}
+	return reply.Header.Get("Retry-After") != "" || reply.Header.Get("X-Ratelimit-Remaining") == "0" || bytes.Contains(start, []byte("rate limit"))
+}
+
+func minutesToWait(header http.Header) int64 {
+	seconds, _ := strconv.ParseInt(header.Get("Retry-After"), 10, 32)
+	if reset, err := strconv.ParseInt(header.Get("X-Ratelimit-Reset"), 10, 64); err == nil && header.Get("X-Ratelimit-Remaining") == "0" {
+		seconds = max(seconds, reset-time.Now().Unix())
+	}
+	return max((seconds+59)/60, 1)
 }
 
 func errNoAccess(repo domain.Repository) *domain.Error {

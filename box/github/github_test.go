@@ -89,12 +89,14 @@ func TestRefusalsAreExplained(t *testing.T) {
 		{401, "Www-Authenticate", "Basic", "must check GITHUB_APP_ID"},
 		{403, "X-Ratelimit-Remaining", "0", "limiting"},
 		{403, "X-Ratelimit-Remaining", "9", "write access"},
-		{429, "Retry-After", "60", "limiting"},
+		{403, "Message", "You have exceeded a secondary rate limit.", "limiting sark's requests. Try again in 1 min."},
+		{429, "Retry-After", "121", "limiting sark's requests. Try again in 3 min."},
+		{400, "Server", "GitHub", "status 400"},
 		{502, "Server", "GitHub", "no answer"},
 	} {
 		hub := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set(r.header, r.value)
-			http.Error(w, "You sent dummy-token.", r.status)
+			http.Error(w, "You sent dummy-token. "+w.Header().Get("Message"), r.status)
 		}))
 		t.Cleanup(hub.Close)
 		c, err := New(Config{URL: hub.URL, Token: "dummy-token"})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 
 const (
 	creditPrefix = "Requested by "
+	// draftPrefix begins a title where the repository's plan has no drafts.
+	draftPrefix = "Draft: "
 	// After a lost reply, GitHub is asked this many times, this far apart.
 	pullAttempts = 4
 	pullPause    = 500 * time.Millisecond
@@ -28,15 +31,23 @@ type Proposal struct {
 	Body  string `json:"body"`
 }
 
-// A Pull is an open pull request.
+// A Pull is a pull request.
 type Pull struct {
-	Number int    `json:"number"`
-	URL    string `json:"html_url"`
-	Body   string `json:"body"`
-	Draft  bool   `json:"draft"`
-	Head   struct {
-		Ref string `json:"ref"`
-	} `json:"head"`
+	Number   int    `json:"number"`
+	URL      string `json:"html_url"`
+	Title    string `json:"title"`
+	Body     string `json:"body"`
+	Draft    bool   `json:"draft"`
+	State    string `json:"state"`
+	MergedAt string `json:"merged_at"`
+	Head     end    `json:"head"`
+	Base     end    `json:"base"`
+}
+
+// An end is one of a pull request's two branches.
+type end struct {
+	Ref    string `json:"ref"`
+	Commit string `json:"sha"`
 }
 
 // Propose opens a draft pull request for a branch, or updates its open one. Each attempt looks first,
@@ -60,17 +71,29 @@ func refusedFor(err error, words string) bool {
 }
 
 func (c *Client) propose(ctx context.Context, repo domain.Repository, p Proposal, by domain.Author) (Pull, error) {
-	var open []Pull
-	query := url.Values{"state": {"open"}, "head": {repo.Owner + ":" + p.Branch}}
-	if err := c.call(ctx, repo, http.MethodGet, "/pulls?"+query.Encode(), nil, &open); err != nil {
+	var all []Pull
+	query := url.Values{"state": {"all"}, "head": {repo.Owner + ":" + p.Branch}}
+	if err := c.call(ctx, repo, http.MethodGet, "/pulls?"+query.Encode(), nil, &all); err != nil {
 		return Pull{}, err
 	}
-	for _, pull := range open {
-		if pull.Head.Ref == p.Branch { // GitHub ignores a filter that it cannot read.
-			return c.update(ctx, repo, pull, p, by)
-		}
+	// GitHub ignores a filter that it cannot read.
+	all = slices.DeleteFunc(all, func(pull Pull) bool { return pull.Head.Ref != p.Branch })
+	if i := slices.IndexFunc(all, func(pull Pull) bool { return pull.State == "open" }); i >= 0 {
+		return c.update(ctx, repo, all[i], p, by)
+	} else if i := slices.IndexFunc(all, func(pull Pull) bool { return pull.MergedAt != "" }); i >= 0 {
+		return Pull{}, errMerged(all[i], by)
+	} else if len(all) > 0 && p.Title == "" {
+		return Pull{}, domain.Errorf(domain.Invalid, "%s was closed without a merge. If a new pull request is wanted, give it a --title.", all[0].URL)
 	}
 	return c.open(ctx, repo, p, by)
+}
+
+// errMerged ends a branch's use. After a squash or a rebase, its next pull request would repeat all of the last.
+func errMerged(pull Pull, by domain.Author) error {
+	base := "'" + strings.ReplaceAll(pull.Base.Ref, "'", `'\''`) + "'"
+	return domain.Errorf(domain.Invalid, "%[1]s was merged, so later commits need a new branch and their own pull request. To move them there, run: "+
+		"git fetch origin %[2]s pull/%[3]d/head && git switch -c %[4]s-after-%[3]d && git rebase --autostash --onto origin/%[2]s %[5]s",
+		pull.URL, base, pull.Number, by.Branch, pull.Head.Commit)
 }
 
 func (c *Client) open(ctx context.Context, repo domain.Repository, p Proposal, by domain.Author) (pull Pull, err error) {
@@ -84,18 +107,23 @@ func (c *Client) open(ctx context.Context, repo domain.Repository, p Proposal, b
 		if err := c.call(ctx, repo, http.MethodGet, "", nil, &about); err != nil {
 			return pull, err
 		}
-		p.Base = about.Default
+		if p.Base = about.Default; p.Base == p.Branch { // The first branch in an empty repository becomes its default.
+			return pull, domain.Errorf(domain.Invalid, "The commits are pushed, but %s is the default branch of %s, and has no other branch to merge into.", p.Branch, repo)
+		}
 	}
 	body := map[string]any{"head": p.Branch, "base": p.Base, "title": p.Title, "body": credit(by) + "\n\n" + p.Body, "draft": true}
 	err = c.call(ctx, repo, http.MethodPost, "/pulls", body, &pull)
 	if refusedFor(err, "Draft pull requests are not supported") {
-		body["draft"], body["title"] = false, "Draft: "+p.Title
+		body["draft"], body["title"] = false, draftPrefix+p.Title
 		err = c.call(ctx, repo, http.MethodPost, "/pulls", body, &pull)
 	}
 	return pull, err
 }
 
 func (c *Client) update(ctx context.Context, repo domain.Repository, pull Pull, p Proposal, by domain.Author) (Pull, error) {
+	if p.Title != "" && strings.HasPrefix(pull.Title, draftPrefix) { // Only a person says that it is ready.
+		p.Title = draftPrefix + strings.TrimPrefix(p.Title, draftPrefix)
+	}
 	changes := map[string]string{}
 	for field, value := range map[string]string{"title": p.Title, "base": p.Base, "body": p.Body} {
 		if value != "" {

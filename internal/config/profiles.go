@@ -51,7 +51,7 @@ type Catalog struct {
 
 var (
 	profileName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,39}$`)
-	repository  = regexp.MustCompile(`^([A-Za-z0-9][\w-]{0,38})/([\w.][\w.-]{0,99})$`)
+	repository  = regexp.MustCompile(`^([A-Za-z0-9][\w-]{0,38})/([\w.-]{1,100})$`)
 	egressHost  = regexp.MustCompile(`^(\*|(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*(:[1-9]\d{0,4})?)$`)
 )
 

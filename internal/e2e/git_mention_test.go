@@ -35,17 +35,19 @@ func fixer(r modeltest.Request) modeltest.Reply {
 	}
 	results := strings.Join(r.Results, "\n")
 	cd := "cd " + found(`acme/shop in (\S+)`, r.Prompt) + " && "
+	// This is the PATH of Debian's login shells.
+	propose := cd + "PATH=/usr/local/bin:/usr/bin:/bin " + found(`(\S+ pr) --title`, r.Prompt)
 	steps := []modeltest.Reply{
 		{Shell: "cat " + found(`"path":"([^"]+)"`, r.Prompt)},
 		{Shell: cd + "sh test.sh || echo 'it is red'; cat ../installed"},
 		{Shell: cd + "sed -i 's/ - / + /' " + found(`FAIL (\S+):`, results) + " && sh test.sh && git commit -qam 'Add, do not subtract'"},
-		{Shell: cd + "sark pr --title 'Fix the sum' --body 'It subtracted.'"},
+		{Shell: propose + " --title 'Fix the sum' --body 'It subtracted.'"},
 		{Tool: "slack_post_message", Args: args{"text": "Fixed in number " + found(`/pull/(\d+)`, results) + "."}},
 	}
 	if strings.Contains(r.Prompt, "negative numbers") {
 		steps = []modeltest.Reply{
 			{Shell: cd + "echo 'test $(sh sum.sh 2 -3) = -1' >>test.sh && sh -e test.sh && git commit -qam 'Test a negative'"},
-			{Shell: cd + "sark pr --body 'It subtracted. Negatives are tested too.'"},
+			{Shell: propose + " --body 'It subtracted. Negatives are tested too.'"},
 			{Tool: "slack_post_message", Args: args{"text": "Added to number " + found(`/pull/(\d+)`, results) + "."}},
 		}
 	}

@@ -18,8 +18,11 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// DefaultBranch is every repository's.
+// DefaultBranch is a new repository's.
 const DefaultBranch = "main"
+
+// Submodule is for CommitTo.
+const Submodule = "Subproject commit "
 
 // A Server is a running double.
 type Server struct {
@@ -39,6 +42,7 @@ type Server struct {
 	hiddenLists int
 	tokenDelay  int
 	outages     int
+	postStatus  int
 }
 
 // New starts a server that stops with the test.
@@ -93,21 +97,46 @@ func (s *Server) Git(repo string, args ...string) string {
 	return out
 }
 
-// Commit adds files to the default branch of a private repository, which it makes if need be.
+// Create makes an empty private repository.
+func (s *Server) Create(repo string) {
+	s.tb.Helper()
+	require.NoError(s.tb, os.MkdirAll(s.dir(repo), 0o700))
+	s.Git(repo, "init", "--bare", "--initial-branch", DefaultBranch)
+	s.Git(repo, "config", "http.receivepack", "true")
+	s.Git(repo, "config", "receive.advertisePushOptions", "true")
+	s.Git(repo, "config", "receive.autogc", "false")
+}
+
+// defaultOf returns a repository's default branch. In one that was empty, that is the first to be pushed.
+func (s *Server) defaultOf(repo string) string {
+	head, _ := s.git(repo, "", "symbolic-ref", "HEAD")
+	if all, _ := s.git(repo, "", "for-each-ref", "--format=%(refname)", "refs/heads"); all != "" && !strings.Contains(all, "\n") {
+		head = all
+	}
+	return strings.TrimPrefix(head, "refs/heads/")
+}
+
+// Commit adds files to DefaultBranch, in a repository that it makes if need be.
 func (s *Server) Commit(repo string, files map[string]string) {
 	s.tb.Helper()
+	s.CommitTo(repo, DefaultBranch, files)
+}
+
+// CommitTo is Commit for any branch. A content of Submodule and a commit's id makes a submodule.
+func (s *Server) CommitTo(repo, branch string, files map[string]string) {
+	s.tb.Helper()
 	var script strings.Builder
-	script.WriteString("commit refs/heads/" + DefaultBranch + "\ncommitter Dev <dev@example.com> 1700000000 +0000\ndata 6\nChange\n")
+	script.WriteString("commit refs/heads/" + branch + "\ncommitter Dev <dev@example.com> 1700000000 +0000\ndata 6\nChange\n")
 	if s.exists(repo) {
-		script.WriteString("from refs/heads/" + DefaultBranch + "^0\n")
+		script.WriteString("from refs/heads/" + branch + "^0\n")
 	} else {
-		require.NoError(s.tb, os.MkdirAll(s.dir(repo), 0o700))
-		s.Git(repo, "init", "--bare", "--initial-branch", DefaultBranch)
-		s.Git(repo, "config", "http.receivepack", "true")
-		s.Git(repo, "config", "receive.advertisePushOptions", "true")
-		s.Git(repo, "config", "receive.autogc", "false")
+		s.Create(repo)
 	}
 	for name, content := range files {
+		if commit, ok := strings.CutPrefix(content, Submodule); ok {
+			fmt.Fprintf(&script, "M 160000 %s %s\n", commit, name)
+			continue
+		}
 		fmt.Fprintf(&script, "M 644 inline %s\ndata %d\n%s\n", name, len(content), content)
 	}
 	out, err := s.git(repo, script.String(), "fast-import", "--quiet")
@@ -127,16 +156,26 @@ func (s *Server) FailGit(requests int) {
 	s.outages = requests
 }
 
+// FailTransfers answers git's POSTs with a status, until that is 0. Refs can still be listed.
+func (s *Server) FailTransfers(status int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.postStatus = status
+}
+
 func (s *Server) serveGit(w http.ResponseWriter, r *http.Request) {
 	repo, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), ".git/")
 	_, password, _ := r.BasicAuth() // GitHub's git takes no bearer token.
 	s.mu.Lock()
-	g, down := s.grantOf(password), s.outages > 0
+	g, down, postStatus := s.grantOf(password), s.outages > 0, s.postStatus
 	s.outages = max(s.outages-1, 0)
 	s.mu.Unlock()
 	switch {
 	case down:
 		http.Error(w, "Service Unavailable", http.StatusServiceUnavailable)
+		return
+	case postStatus != 0 && r.Method == http.MethodPost:
+		http.Error(w, http.StatusText(postStatus), postStatus)
 		return
 	case g == nil:
 		w.Header().Set("WWW-Authenticate", `Basic realm="GitHub"`)

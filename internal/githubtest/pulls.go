@@ -15,6 +15,8 @@ type Pull struct {
 	Number                  int    `json:"-"`
 	Title, Body, Head, Base string
 	Draft, Closed           bool
+	// merged is the commit that Head had when it was merged.
+	merged string
 }
 
 type object = map[string]any
@@ -34,6 +36,20 @@ func (s *Server) ClosePull(number int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.pulls[number-1].Closed = true
+}
+
+// SquashPull merges a pull request as one new commit, and deletes its branch.
+func (s *Server) SquashPull(number int) {
+	s.tb.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.pulls[number-1]
+	p.Closed, p.merged = true, s.Git(p.Repo, "rev-parse", p.Head)
+	tree := s.Git(p.Repo, "merge-tree", "--write-tree", p.Base, p.Head)
+	commit := s.Git(p.Repo, "-c", "user.name=Dev", "-c", "user.email=dev@example.com", "commit-tree", "-p", p.Base, "-m", p.Title, tree)
+	s.Git(p.Repo, "update-ref", "refs/heads/"+p.Base, commit)
+	s.Git(p.Repo, "update-ref", fmt.Sprintf("refs/pull/%d/head", number), p.merged)
+	s.Git(p.Repo, "update-ref", "-d", "refs/heads/"+p.Head)
 }
 
 // RefuseDrafts puts the repositories on a plan that has no draft pull requests.
@@ -63,8 +79,8 @@ func (s *Server) mountAPI(mux *http.ServeMux) {
 	for pattern, answer := range map[string]func(*http.Request) (int, any){
 		"GET" + repo + "/installation":                      s.installation,
 		"POST /api/v3/app/installations/4711/access_tokens": s.mint,
-		"GET" + repo: s.guarded(func(*http.Request) (int, any) {
-			return http.StatusOK, object{"default_branch": DefaultBranch}
+		"GET" + repo: s.guarded(func(r *http.Request) (int, any) {
+			return http.StatusOK, object{"default_branch": s.defaultOf(repoOf(r))}
 		}),
 		"GET" + repo + "/pulls":            s.guarded(s.list),
 		"POST" + repo + "/pulls":           s.guarded(s.create),
@@ -96,7 +112,17 @@ func (s *Server) guarded(answer func(*http.Request) (int, any)) func(*http.Reque
 }
 
 func (p *Pull) view() object {
-	return object{"number": p.Number, "html_url": p.URL, "title": p.Title, "body": p.Body, "draft": p.Draft, "head": object{"ref": p.Head}}
+	view := object{
+		"number": p.Number, "html_url": p.URL, "title": p.Title, "body": p.Body, "draft": p.Draft, "state": "open", "merged_at": nil,
+		"head": object{"ref": p.Head, "sha": p.merged}, "base": object{"ref": p.Base},
+	}
+	if p.Closed {
+		view["state"] = "closed"
+	}
+	if p.merged != "" {
+		view["merged_at"] = "2026-01-02T03:04:05Z"
+	}
+	return view
 }
 
 // list ignores a head that lacks its owner.
@@ -108,7 +134,7 @@ func (s *Server) list(r *http.Request) (int, any) {
 	}
 	_, head, filtered := strings.Cut(r.URL.Query().Get("head"), ":")
 	for _, p := range slices.Backward(s.pulls) {
-		if p.Repo == repoOf(r) && !p.Closed && (!filtered || p.Head == head) {
+		if p.Repo == repoOf(r) && (!p.Closed || r.URL.Query().Get("state") == "all") && (!filtered || p.Head == head) {
 			found = append(found, p.view())
 		}
 	}
