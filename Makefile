@@ -59,3 +59,8 @@ drift: ## Fail if generated files or go.mod are out of date
 	go mod tidy -diff
 	go -C tools mod tidy -diff
 	@scripts/unchanged-by.sh $(MAKE) generate
+
+.PHONY: chaos
+chaos: ## Break three replicas in every way, count the damage and time their recovery (SEED= varies it)
+	@scripts/setup.sh run
+	go test -count=1 -timeout 60m -v $(TESTFLAGS) ./internal/chaos -full -seed $(or $(SEED),1)

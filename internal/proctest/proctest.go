@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -43,20 +44,49 @@ func Postgres(tb testing.TB) (url, dir string) {
 	return server.URL(), dir
 }
 
+// CrashPostgres is kill -9 for the server that Postgres started in dir. It returns when the next one answers.
+func CrashPostgres(tb testing.TB, dir string) {
+	tb.Helper()
+	postmaster := func() (pid int) {
+		content, _ := os.ReadFile(filepath.Join(dir, "data", "postmaster.pid"))
+		_, _ = fmt.Sscan(string(content), &pid)
+		return pid
+	}
+	crashed := postmaster()
+	require.Positive(tb, crashed)
+	require.NoError(tb, syscall.Kill(crashed, syscall.SIGKILL))
+	require.Eventually(tb, func() bool {
+		if postmaster() == crashed {
+			return false
+		}
+		_, running := devpg.Find(tb.Context(), dir)
+		return running
+	}, 2*apptest.Patience, 50*time.Millisecond, "Postgres did not come back")
+}
+
 // A Process is one `sark serve`. Its Sark drives it through the API, and has no App.
 type Process struct {
 	*apptest.Sark
-	// Log is the path of its output, over all of its starts.
+	// Log is the path of its output, over all of its starts. The test flag -artifacts keeps it.
 	Log string
 
 	tb          testing.TB
 	binary, dir string
 	cmd         *exec.Cmd
+	exited      chan struct{}
 }
 
 // Start runs the binary until the test ends. The settings must have DATABASE_URL. Use it with the Boat
 // double: a self-hosted sandbox of the real binary would have the host's network.
 func Start(tb testing.TB, binary string, settings apptest.Settings) *Process {
+	tb.Helper()
+	p := New(tb, binary, settings)
+	p.Start()
+	return p
+}
+
+// New is Start for a process that the caller will start.
+func New(tb testing.TB, binary string, settings apptest.Settings) *Process {
 	tb.Helper()
 	dir := tb.TempDir()
 	all := apptest.Settings{
@@ -64,14 +94,14 @@ func Start(tb testing.TB, binary string, settings apptest.Settings) *Process {
 		"API_TOKEN": apptest.APIToken, "MCP_TOKEN_SECRET": apptest.TokenSecret,
 	}
 	maps.Copy(all, settings)
-	p := &Process{Sark: apptest.Attach(tb, "http://"+all["LISTEN_ADDR"], all), Log: filepath.Join(dir, "log"), tb: tb, binary: binary, dir: dir}
+	p := &Process{Sark: apptest.Attach(tb, "http://"+all["LISTEN_ADDR"], all), tb: tb, binary: binary, dir: dir}
+	p.Log = filepath.Join(tb.ArtifactDir(), "sark-"+filepath.Base(dir)+".log")
 	tb.Cleanup(func() {
 		if p.Kill(); tb.Failed() {
 			log, _ := os.ReadFile(p.Log)
 			tb.Logf("the log of %s ends:\n%s", p.URL, log[max(len(log)-4000, 0):])
 		}
 	})
-	p.Start()
 	return p
 }
 
@@ -88,17 +118,36 @@ func (p *Process) Command(args ...string) *exec.Cmd {
 // Start runs a process that has ended again, at the same address, and waits until it is healthy.
 func (p *Process) Start() {
 	p.tb.Helper()
-	log, err := os.OpenFile(p.Log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
-	require.NoError(p.tb, err)
-	defer log.Close()
-	p.cmd = p.Command("serve")
-	p.cmd.Stdout, p.cmd.Stderr = log, log
-	require.NoError(p.tb, p.cmd.Start())
-	p.Await("sark to be healthy", p.healthy)
+	require.NoError(p.tb, p.Launch())
+	p.Await("sark to be healthy", func() bool { return p.Healthy(p.tb.Context()) })
 }
 
-func (p *Process) healthy() bool {
-	response, err := p.Client.GetHealth(context.Background())
+// Launch is Start without the wait.
+func (p *Process) Launch() error {
+	log, err := os.OpenFile(p.Log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd, exited := p.Command("serve"), make(chan struct{})
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, dieWithParent()
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	p.cmd, p.exited = cmd, exited
+	go func() {
+		defer close(exited)
+		_ = cmd.Wait() // ProcessState says how it ended.
+	}()
+	return nil
+}
+
+// Exited is closed when the process that was last started has ended.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// Healthy reports whether the process says that it is.
+func (p *Process) Healthy(ctx context.Context) bool {
+	response, err := p.Client.GetHealth(ctx)
 	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 }
 
@@ -113,9 +162,9 @@ func (p *Process) Signal(signal syscall.Signal) {
 
 // Kill is kill -9. It does nothing to a process that has ended.
 func (p *Process) Kill() {
-	if p.cmd != nil && p.cmd.Process != nil {
+	if p.cmd != nil {
 		_ = p.cmd.Process.Kill()
-		_ = p.cmd.Wait() // Its error only says that it was killed.
+		<-p.exited
 	}
 }
 
@@ -123,7 +172,8 @@ func (p *Process) Kill() {
 func (p *Process) Stop() {
 	p.tb.Helper()
 	p.Signal(syscall.SIGTERM)
-	require.NoError(p.tb, p.cmd.Wait())
+	<-p.exited
+	require.True(p.tb, p.cmd.ProcessState.Success(), "sark ended with %s", p.cmd.ProcessState)
 }
 
 // Restart is Stop and Start.
