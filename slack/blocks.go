@@ -7,8 +7,32 @@ import (
 	"strings"
 )
 
-// maxIndent is how deep Slack lets a list go.
-const maxIndent = 8
+const (
+	// maxIndent is how deep Slack lets a list go.
+	maxIndent = 8
+	// maxBlockDepth is over twice the JSON nesting of a list in a table. Each level copies the text inside it.
+	maxBlockDepth = 32
+)
+
+// prune empties the lists and objects that lie more than depth levels down in a JSON value.
+func prune(value any, depth int) {
+	switch v := value.(type) {
+	case []any:
+		if depth == 0 {
+			clear(v)
+		}
+		for _, item := range v {
+			prune(item, depth-1)
+		}
+	case map[string]any:
+		if depth == 0 {
+			clear(v)
+		}
+		for _, item := range v {
+			prune(item, depth-1)
+		}
+	}
+}
 
 // block reads a Block Kit block or element. One of an unknown type gives up whatever text it holds.
 func (r reader) block(b any) string {

@@ -62,19 +62,19 @@ func (c content) option() slackgo.MsgOption {
 // An edit cannot turn previews off, so its links take a form that Slack does not unfurl.
 func render(markdown string, edit bool) content {
 	var blocks []slackgo.Block
-	pending := ""
+	var pending strings.Builder
 	flush := func() {
-		if strings.TrimSpace(pending) != "" {
-			blocks = append(blocks, slackgo.NewMarkdownBlock("", disarm(pending, edit)))
+		if strings.TrimSpace(pending.String()) != "" {
+			blocks = append(blocks, slackgo.NewMarkdownBlock("", disarm(pending.String(), edit)))
 		}
-		pending = ""
+		pending.Reset()
 	}
 	for _, p := range pieces(markdown) {
 		if p.isCode() && groupPing.MatchString(p.body) {
 			flush()
 			blocks = append(blocks, literal(p.body))
 		} else {
-			pending += p.raw
+			pending.WriteString(p.raw)
 		}
 	}
 	flush()

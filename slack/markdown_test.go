@@ -155,6 +155,7 @@ func TestAnyMarkdownFitsAndPingsNobody(t *testing.T) {
 func FuzzMarkdown(f *testing.F) {
 	f.Add("- a\n  ```go\n  <!here>\n  ```\n> ~~~\n> b\n\n|a|\n|-|\n" + strings.Repeat("|`<b>`|\n", 20))
 	f.Add("[a](https://a.test/b_(c) \"d\") <https://e.test|f> ![`g`][1]\n\n[1]: https://h.test")
+	f.Add(strings.Repeat("- ", 40) + "```\n<!here>" + strings.Repeat("\n", 40))
 	f.Fuzz(func(t *testing.T, markdown string) { checkParts(t, strings.ToValidUTF8(markdown, "?")) })
 }
 
@@ -167,5 +168,13 @@ func BenchmarkCompose(b *testing.B) {
 				render(parts[0], false)
 			}
 		})
+	}
+}
+
+func BenchmarkComposeDeepList(b *testing.B) {
+	markdown := strings.Repeat("- ", 2750) + "a" + strings.Repeat("\n", 5500)
+	for b.Loop() {
+		parts, _ := compose(markdown)
+		render(parts[0], false)
 	}
 }

@@ -114,6 +114,7 @@ type reader func(id string) string
 func (r reader) message(m *message, self string) string {
 	typed := r.text(withoutMention(m.Text, self))
 	var parts []string
+	prune(m.Blocks, maxBlockDepth)
 	for _, block := range m.Blocks {
 		// A person's rich text repeats what they typed. An app's text is a mere fallback for its blocks.
 		if m.fromBot() || m.Text == "" || field(block, "type") != "rich_text" {
@@ -135,6 +136,8 @@ func (r reader) attachment(a attachment) string {
 	for _, b := range a.MessageBlocks {
 		forwarded = append(forwarded, b.Message.Blocks...)
 	}
+	prune(forwarded, maxBlockDepth)
+	prune(a.Blocks, maxBlockDepth)
 	if whole := r.blocks(forwarded, "\n"); strings.TrimSpace(whole) != "" {
 		body = whole
 	}

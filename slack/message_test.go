@@ -1,7 +1,9 @@
 package slack
 
 import (
+	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -67,14 +69,22 @@ func TestStopWords(t *testing.T) {
 	}
 }
 
+// Whatever Slack sends, its text is valid and in proportion to it. Whatever a person types arrives as typed.
 func FuzzReadMessage(f *testing.F) {
 	for _, c := range readings {
 		f.Add([]byte(c.json))
 	}
+	const depth = 200
+	quotes := strings.Repeat(`{"type":"rich_text_quote","elements":[`, depth) + `"` + strings.Repeat(`\n`, 5000) + `a"` + strings.Repeat("]}", depth)
+	f.Add([]byte(`{"blocks":[` + quotes + `]}`))
+	f.Add([]byte(`{"attachments":[{"blocks":[` + quotes + `],"message_blocks":[{"message":{"blocks":[` + quotes + `]}}]}]}`))
 	f.Fuzz(func(t *testing.T, raw []byte) {
+		require.Equal(t, string(raw), testNames.text(escaper.Replace(string(raw))))
 		var m message
 		if decode(raw, &m) == nil {
-			require.LessOrEqual(t, len(testNames.message(&m, "U0BOT")), len(raw)*len(raw)+64)
+			text := testNames.message(&m, "U0BOT")
+			require.True(t, utf8.ValidString(text), "%q", text)
+			require.LessOrEqual(t, len(text), 64*len(raw)) // 1e308 is spelled out.
 		}
 	})
 }

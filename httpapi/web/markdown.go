@@ -14,6 +14,8 @@ import (
 	"github.com/yuin/goldmark/renderer"
 	"github.com/yuin/goldmark/renderer/html"
 	"github.com/yuin/goldmark/util"
+
+	"github.com/sark/sark/internal/nesting"
 )
 
 // A short text can describe a huge page, with a wide table or a long link that it keeps referring to.
@@ -26,8 +28,8 @@ const (
 var converter = goldmark.New(
 	// With no parser for HTML, tags are text like any other.
 	goldmark.WithParser(parser.NewParser(
-		parser.WithBlockParsers(slices.DeleteFunc(parser.DefaultBlockParsers(), is(parser.NewHTMLBlockParser()))...),
-		parser.WithInlineParsers(slices.DeleteFunc(parser.DefaultInlineParsers(), is(parser.NewRawHTMLParser()))...),
+		parser.WithBlockParsers(nesting.BlockParsers()...),
+		parser.WithInlineParsers(slices.DeleteFunc(parser.DefaultInlineParsers(), isRawHTML)...),
 		parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
 	)),
 	goldmark.WithExtensions(
@@ -37,19 +39,26 @@ var converter = goldmark.New(
 	goldmark.WithRendererOptions(html.WithHardWraps(), renderer.WithNodeRenderers(util.Prioritized(guarded{}, 0))),
 )
 
-func is(value any) func(util.PrioritizedValue) bool {
-	return func(p util.PrioritizedValue) bool { return p.Value == value }
-}
+func isRawHTML(p util.PrioritizedValue) bool { return p.Value == parser.NewRawHTMLParser() }
 
 // markdown renders untrusted text. The result runs nothing, loads nothing, and links only to other sites.
 func markdown(source string) template.HTML {
-	var out bytes.Buffer
-	if tableCells(source) <= maxTableCells {
-		if converter.Convert([]byte(source), &out) == nil && out.Len() <= maxHTMLBytes {
-			return template.HTML(out.String())
-		}
+	var out cappedHTML
+	if tableCells(source) <= maxTableCells && converter.Convert([]byte(source), &out) == nil {
+		return template.HTML(out)
 	}
 	return template.HTML("<pre>" + template.HTMLEscapeString(source) + "</pre>")
+}
+
+// cappedHTML fails past maxHTMLBytes, which ends the rendering before the rest is made.
+type cappedHTML []byte
+
+func (h *cappedHTML) Write(p []byte) (int, error) {
+	if len(*h)+len(p) > maxHTMLBytes {
+		return 0, bytes.ErrTooLarge
+	}
+	*h = append(*h, p...)
+	return len(p), nil
 }
 
 // tableCells is at least how many cells the source's tables have.
