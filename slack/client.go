@@ -55,10 +55,21 @@ func NewClient(config Config) *Client {
 	config.APIURL = strings.TrimRight(config.APIURL, "/") + "/"
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
-	c := &Client{config: config, http: &http.Client{Transport: transport}, paused: map[string]time.Time{}}
+	c := &Client{config: config, http: &http.Client{Transport: cappedReplies{transport}}, paused: map[string]time.Time{}}
 	c.api = slackgo.New(config.BotToken,
 		slackgo.OptionAPIURL(config.APIURL), slackgo.OptionHTTPClient(c.http), slackgo.OptionAppLevelToken(config.AppToken))
 	return c
+}
+
+// cappedReplies bounds every reply, since slack-go reads all that it is sent.
+type cappedReplies struct{ *http.Transport }
+
+func (t cappedReplies) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.Transport.RoundTrip(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxReplyBytes)
+	}
+	return response, err
 }
 
 // call makes one request under a budget, which is a method's name, and classifies its error.
@@ -98,7 +109,7 @@ func (c *Client) read(ctx context.Context, method string, args url.Values, into 
 			return err
 		}
 		defer func() { _ = response.Body.Close() }()
-		body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+		body, err := io.ReadAll(response.Body)
 		var outcome slackgo.SlackResponse
 		switch {
 		case response.StatusCode == http.StatusTooManyRequests:

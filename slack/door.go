@@ -25,11 +25,16 @@ type Door struct {
 	link   socketLink
 	// open is closed once the routes may store events.
 	open chan struct{}
+	// largePayloads has a token for each large body that is being read.
+	largePayloads chan struct{}
 }
 
 // NewDoor returns a Door. Its routes store events, and Run works them.
 func NewDoor(client *Client, service *jobs.Service, log *slog.Logger) *Door {
-	return &Door{config: client.config, client: client, jobs: service, inbox: jobs.NewEvents(service), log: log, open: make(chan struct{})}
+	return &Door{
+		config: client.config, client: client, jobs: service, inbox: jobs.NewEvents(service), log: log,
+		open: make(chan struct{}), largePayloads: make(chan struct{}, maxLargePayloads),
+	}
 }
 
 // Run works events, and keeps Socket Mode connected if that is selected, until ctx is done.

@@ -87,6 +87,7 @@ func (p *Pages) askPassword(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *Pages) signIn(w http.ResponseWriter, r *http.Request) error {
+	r.Body = http.MaxBytesReader(w, r.Body, maxSignInForm)
 	right := hmac.Equal(p.digest(strings.TrimSpace(r.PostFormValue("password")), ""), p.digest(strings.TrimSpace(p.Password), ""))
 	if !p.guesses.allow(r.RemoteAddr, right, time.Now()) {
 		w.Header().Set("Retry-After", "60")

@@ -25,6 +25,8 @@ const (
 	riverPath = "/river"
 	// maxForm has room for the longest prompt, percent-encoded.
 	maxForm = 1 << 20
+	// maxSignInForm is small, since anyone may send it.
+	maxSignInForm = 16 << 10
 
 	basePolicy = "default-src 'none'; script-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'; "
 	pagePolicy = basePolicy + "style-src 'self'; img-src 'self'"

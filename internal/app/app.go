@@ -134,7 +134,9 @@ func (a *App) serviceConfig() jobs.Config {
 // Run serves until ctx is done, and then shuts down without losing anything.
 func (a *App) Run(ctx context.Context) error {
 	server := &http.Server{
-		Handler: a.handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: a.handler(), MaxHeaderBytes: 64 << 10,
+		// ReadTimeout ends with the request's body, so it cuts no stream short.
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(a.options.Logger.Handler(), slog.LevelWarn),
 	}
 	group, ctx := errgroup.WithContext(ctx)

@@ -25,8 +25,8 @@ var (
 	curlyQuote = regexp.MustCompile(`^[^=\n]*=[\t\pZ]*[“”‘’]`)
 )
 
-// readText reads a settings file as any editor saves it, and returns lines that each end in "\n".
-func readText(path string) (string, error) {
+// ReadText reads a settings file as any editor saves it, and returns lines that each end in "\n".
+func ReadText(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return "", fmt.Errorf("read settings: %w", err)
@@ -45,7 +45,7 @@ func readText(path string) (string, error) {
 
 // ReadFile reads NAME=value lines. A "$" is always itself. Errors give the line, and never its text.
 func ReadFile(path string) (map[string]string, error) {
-	text, err := readText(path)
+	text, err := ReadText(path)
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ var dottedVersion = regexp.MustCompile(`\d\.\d`)
 
 // readTOML decodes a file into target, and refuses any key that target lacks.
 func readTOML(path string, target any) (*document, error) {
-	text, err := readText(path)
+	text, err := ReadText(path)
 	if err != nil {
 		return nil, err
 	}
