@@ -92,8 +92,8 @@ func (c *Client) propose(ctx context.Context, repo domain.Repository, p Proposal
 func errMerged(pull Pull, by domain.Author) error {
 	base := "'" + strings.ReplaceAll(pull.Base.Ref, "'", `'\''`) + "'"
 	return domain.Errorf(domain.Invalid, "%[1]s was merged, so later commits need a new branch and their own pull request. To move them there, run: "+
-		"git fetch origin %[2]s pull/%[3]d/head && git switch -c %[4]s-after-%[3]d && git rebase --autostash --onto origin/%[2]s %[5]s",
-		pull.URL, base, pull.Number, by.Branch, pull.Head.Commit)
+		"git fetch origin %[2]s pull/%[3]d/head && git switch --no-track -c %[4]s-after-%[3]d origin/%[2]s && git cherry-pick --no-merges %[5]s..%[6]s ^HEAD",
+		pull.URL, base, pull.Number, by.Branch, pull.Head.Commit, pull.Head.Ref)
 }
 
 func (c *Client) open(ctx context.Context, repo domain.Repository, p Proposal, by domain.Author) (pull Pull, err error) {

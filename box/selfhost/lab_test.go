@@ -29,6 +29,9 @@ func TestMain(m *testing.M) {
 	if len(os.Args) == 3 && os.Args[1] == "serve" {
 		serveUntilKilled(os.Args[2])
 	}
+	if len(os.Args) == 3 && os.Args[1] == "build" {
+		buildUntilKilled(os.Args[2])
+	}
 	os.Exit(m.Run())
 }
 

@@ -34,6 +34,11 @@ func TestMoreWorkAfterAMergeProposesOnlyThatWork(t *testing.T) {
 		command := "echo x >" + file + " && " + commitAll + "sark pr --title " + file
 		if i > 0 {
 			w.hub.SquashPull(i)
+			w.hub.Commit(shop, map[string]string{"news": "early " + file})
+			w.hub.Commit(shop, map[string]string{"news": "late " + file})
+			if file == "three" { // This time the agent catches up first.
+				command = "git fetch -q && git reset -q --hard origin/main && " + command
+			}
 			refusal := w.refused("a", command)
 			require.Contains(t, refusal, "was merged")
 			command = advice(t, refusal) + " && sark pr --title " + file
