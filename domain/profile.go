@@ -90,6 +90,14 @@ func (ps Profiles) Allowed(place *Place) []string {
 	return []string{DefaultProfile}
 }
 
+// CheckMove refuses to take a fork that was made outside Slack into a channel that does not allow its profile.
+func (ps Profiles) CheckMove(t *Thread, to *Place) error {
+	if t.Slack == nil && to != nil && t.Profile != "" && t.Seq == 0 && !slices.Contains(ps.Allowed(to), t.Profile) {
+		return Errorf(Conflict, "This fork has the profile %q, which that channel does not allow.", t.Profile)
+	}
+	return nil
+}
+
 // ChooseProfile gives a new thread the profile that was asked for, or its channel's first. A thread keeps
 // its profile, since its disk holds that profile's code.
 func (t *Thread) ChooseProfile(ps Profiles, asked string) error {

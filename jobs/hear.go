@@ -44,6 +44,9 @@ func (s *Service) Hear(ctx context.Context, e *Event, h Heard) error {
 		case overtaken:
 			return errOvertaken
 		}
+		if err := s.Profiles.CheckMove(c.t, &h.Place); err != nil {
+			return err
+		}
 		if err := c.t.AnswerAt(&h.Place, false); err != nil {
 			return err
 		}

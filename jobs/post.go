@@ -50,6 +50,9 @@ func (s *Service) Post(ctx context.Context, p Post) (Accepted, error) {
 		if accepted.Message, accepted.Duplicate, err = c.earlier(p.Message.Key); err != nil || accepted.Duplicate {
 			return err
 		}
+		if err := s.Profiles.CheckMove(c.t, p.Slack); err != nil {
+			return err
+		}
 		if err := c.t.AnswerAt(p.Slack, p.Memory); err != nil {
 			return err
 		}

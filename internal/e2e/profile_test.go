@@ -20,6 +20,7 @@ import (
 	"github.com/sark/sark/internal/apptest"
 	"github.com/sark/sark/internal/boattest"
 	"github.com/sark/sark/internal/config"
+	"github.com/sark/sark/internal/slacktest"
 )
 
 const colours = `
@@ -59,6 +60,29 @@ func TestAChannelOrAMessageChoosesTheProfile(t *testing.T) {
 	w.shown(thread, "and keeps it")
 	require.Len(t, thread.Showing("cannot be used here"), 1)
 	require.EqualValues(t, 1, w.Thread(thread.ID()).Turn.Number)
+}
+
+func TestAForkMovesOnlyToAChannelThatAllowsItsProfile(t *testing.T) {
+	t.Parallel()
+	w := inSlack(t, withProfiles(t, colours))
+	w.Ask("a", "true")
+	elsewhere, allowed := w.slack.Thread("C0OTHER"), w.slack.Thread("C0BLUE")
+	root := elsewhere.Send(slacktest.Message{User: ann, Text: "Hello."})
+	allowed.Send(slacktest.Message{User: ann, Text: "Hello."})
+	for _, id := range []string{"b", elsewhere.ID(), allowed.ID()} {
+		status, reply := w.Do(http.MethodPost, "/api/threads/a/fork", `{"threadId":"`+id+`"}`)
+		require.Less(t, status, 300, reply)
+	}
+	status, reply := w.Do(http.MethodPost, "/api/threads/b/prompt", `{"text":"cat colour","slack":{"channel":"C0OTHER","threadTs":"`+root.TS+`"}}`)
+	require.Equal(t, http.StatusConflict, status, reply)
+	require.Contains(t, reply, "that channel does not allow")
+
+	elsewhere.Ask(ann, "cat colour")
+	w.Await("a private notice", func() bool { return len(w.slack.Ephemerals("C0OTHER", ann)) > 0 })
+	require.Contains(t, w.slack.Ephemerals("C0OTHER", ann)[0].Shown(), "that channel does not allow")
+	require.Empty(t, elsewhere.Showing("I am blue"))
+	allowed.Ask(ann, "cat colour")
+	w.shown(allowed, "I am blue")
 }
 
 func TestAnAPICallChoosesTheProfile(t *testing.T) {
