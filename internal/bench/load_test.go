@@ -78,7 +78,7 @@ func (w *world) takeBurst() {
 		mu   sync.Mutex
 		acks []time.Duration
 	)
-	w.each(senders, func(i int) {
+	send := func(i int) {
 		for range mentions / senders {
 			m := w.slack.Thread(fmt.Sprint("C", i)).Write(slacktest.Message{User: ann, Text: slacktest.Mention + " " + quick})
 			for _, event := range w.slack.Events(m) {
@@ -88,8 +88,10 @@ func (w *world) takeBurst() {
 				mu.Unlock()
 			}
 		}
-	})
+	}
+	sark, postgres := w.spent(func() { w.each(senders, send) })
 	w.Await("a thread for every mention", func() bool { return w.number(`SELECT count(*) FROM threads`) == mentions })
+	report(w.b, (sark+postgres)*1000/float64(len(acks)), "cpu-ms")
 	report(w.b, percentile(acks, 50), "p50-ms")
 	atMost(w.b, 100, percentile(acks, 99), "p99-ms")
 }
