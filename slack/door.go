@@ -10,6 +10,7 @@ import (
 	slackgo "github.com/slack-go/slack"
 
 	"github.com/sark/sark/domain"
+	"github.com/sark/sark/internal/clock"
 	"github.com/sark/sark/jobs"
 )
 
@@ -52,7 +53,7 @@ func (d *Door) Run(ctx context.Context) {
 		return
 	}
 	defer close(d.open)
-	for err := d.noteGap(ctx, slackRetries); err != nil && sleep(ctx, time.Second); err = d.noteGap(ctx, slackRetries) {
+	for err := d.noteGap(ctx, slackRetries); err != nil && clock.Sleep(ctx, time.Second); err = d.noteGap(ctx, slackRetries) {
 		d.log.WarnContext(ctx, "looking for a gap in Slack's events failed", "error", err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	slackgo "github.com/slack-go/slack"
 
 	"github.com/sark/sark/domain"
+	"github.com/sark/sark/internal/clock"
 )
 
 // shareWait bounds the wait for an upload to show in its thread.
@@ -123,18 +124,8 @@ func (c *Client) share(ctx context.Context, place domain.Place, id, title string
 				return shares[0].TS, nil
 			}
 		}
-		if f.ID == "" || !sleep(ctx, wait) {
+		if f.ID == "" || !clock.Sleep(ctx, wait) {
 			return "", nil
 		}
-	}
-}
-
-// sleep reports whether ctx outlasted the wait.
-func sleep(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-time.After(wait):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -10,6 +10,8 @@ import (
 
 	slackgo "github.com/slack-go/slack"
 	"github.com/slack-go/slack/socketmode"
+
+	"github.com/sark/sark/internal/clock"
 )
 
 const (
@@ -59,7 +61,7 @@ func (d *Door) listen(ctx context.Context) {
 		}
 		d.link.set(false, err)
 		d.log.ErrorContext(ctx, "Slack's Socket Mode is down", "error", err)
-		if !sleep(ctx, wait) {
+		if !clock.Sleep(ctx, wait) {
 			return
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sark/sark/box/gateway"
+	"github.com/sark/sark/internal/clock"
 )
 
 // The runner's loopback ports, away from those that development servers choose.
@@ -81,9 +82,7 @@ func dialService(ctx context.Context, socket string) (net.Conn, error) {
 		if syscall.Stat(SocketDir, &dir) == nil && dir.Nlink == 0 {
 			return nil, errors.New("the sandbox's folder was removed")
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, wait) {
 			return nil, ctx.Err()
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/sark/sark/domain"
+	"github.com/sark/sark/internal/clock"
 )
 
 // A lane is a request's place in the budget.
@@ -77,8 +78,8 @@ func (b *budget) spend(ctx context.Context, l lane) error {
 		return overBudget(ctx.Err())
 	}
 	for wait := b.take(l); wait > 0; wait = b.take(l) {
-		if err := sleep(ctx, wait); err != nil {
-			return overBudget(err)
+		if !clock.Sleep(ctx, wait) {
+			return overBudget(ctx.Err())
 		}
 	}
 	return nil
@@ -108,12 +109,3 @@ func overBudget(cause error) error {
 }
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

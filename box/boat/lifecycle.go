@@ -8,6 +8,7 @@ import (
 
 	"github.com/sark/sark/box"
 	"github.com/sark/sark/domain"
+	"github.com/sark/sark/internal/clock"
 )
 
 const (
@@ -91,7 +92,7 @@ func backoff(ctx context.Context, limit time.Duration) func(yield func() bool) {
 	return func(yield func() bool) {
 		began := time.Now()
 		for wait := 50 * time.Millisecond; yield(); wait = min(2*wait, time.Second) {
-			if left := limit - time.Since(began); left <= 0 || sleep(ctx, min(wait, left)) != nil {
+			if left := limit - time.Since(began); left <= 0 || !clock.Sleep(ctx, min(wait, left)) {
 				return
 			}
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sark/sark/box"
 	"github.com/sark/sark/domain"
+	"github.com/sark/sark/internal/clock"
 )
 
 const (
@@ -47,7 +48,7 @@ func (b *Backend) Watch(ctx context.Context, w box.Watcher) {
 			wait = max(standby<<min(failures, 3), domain.Classify(err).RetryAfter)
 			failures++
 		}
-		if sleep(ctx, wait) != nil || ctx.Err() != nil {
+		if !clock.Sleep(ctx, wait) || ctx.Err() != nil {
 			return
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sark/sark/domain"
+	"github.com/sark/sark/internal/clock"
 )
 
 const (
@@ -231,9 +232,7 @@ func (m *Meter) persist(ctx context.Context, try func(context.Context) error) er
 		} else if first {
 			m.logger.Warn("a model call is waiting for the database", "error", err)
 		}
-		select {
-		case <-time.After(ledgerRetry):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, ledgerRetry) {
 			return ctx.Err()
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sark/sark/domain"
+	"github.com/sark/sark/internal/clock"
 )
 
 const (
@@ -109,9 +110,7 @@ func (t *template) keep() {
 	for retry := firstRebuild; ; {
 		t.tidy()
 		t.restock()
-		select {
-		case <-time.After(wait):
-		case <-t.b.ctx.Done():
+		if !clock.Sleep(t.b.ctx, wait) {
 			return
 		}
 		if t.rebuild() {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sark/sark/httpapi/client"
+	"github.com/sark/sark/internal/clock"
 )
 
 const (
@@ -79,10 +80,8 @@ func (s *Session) retry(ctx context.Context, attempt func(API) error) error {
 		default:
 			s.Screen.Progress("Reconnecting.")
 		}
-		select {
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, retryPause) {
 			return ctx.Err()
-		case <-time.After(retryPause):
 		}
 	}
 }

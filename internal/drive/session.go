@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sark/sark/httpapi/client"
+	"github.com/sark/sark/internal/clock"
 )
 
 // archiveWait allows for a large disk's snapshot.
@@ -105,10 +106,8 @@ func (s *Session) Archive(ctx context.Context) error {
 		case thread.BoxState == "running" && thread.Phase == client.ThreadPhaseIdle:
 			return errors.New("the box is not archived: " + thread.LastError)
 		}
-		select {
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, pause) {
 			return context.Cause(ctx)
-		case <-time.After(pause):
 		}
 	}
 }
