@@ -37,7 +37,7 @@ func (a *api) status(ctx context.Context, _ *struct{}) (Status, error) {
 	c, err := a.Service.Census(ctx)
 	status := Status{Paused: c.Paused, Running: c.Phases[domain.RunningTurn], ActiveBoxes: c.ActiveBoxes}
 	for phase, n := range c.Phases {
-		if phase != domain.Idle && phase != domain.RunningTurn {
+		if phase != domain.RunningTurn {
 			status.Waiting += n
 		}
 	}

@@ -45,7 +45,9 @@ func (s *Service) Census(ctx context.Context) (Census, error) {
 		return c, err
 	}
 	for _, phase := range domain.Phases {
-		c.Phases[phase] += 0
+		if phase != domain.Idle {
+			c.Phases[phase] += 0
+		}
 	}
 	for _, a := range actions {
 		c.QueueAges[a.kind.queue] += 0

@@ -39,7 +39,9 @@ CREATE TABLE threads (
     due_at     timestamptz
 ) WITH (fillfactor = 70, toast_tuple_target = 4000);
 CREATE UNIQUE INDEX threads_id ON threads (id) WHERE NOT deleted;
-CREATE INDEX threads_recent ON threads (active_at, key) WHERE NOT deleted;
+-- Lists and pruning read each of its four parts in order, so a rare kind of thread is found as fast as a
+-- common one. The other filters are applied in the index, without a visit to the row.
+CREATE INDEX threads_recent ON threads (deleted, slack, active_at, key) INCLUDE (id, phase);
 CREATE INDEX threads_box ON threads (box_id) WHERE box_id IS NOT NULL;
 CREATE INDEX threads_queued ON threads (queued_at) WHERE queued_at IS NOT NULL;
 CREATE INDEX threads_busy ON threads (key) WHERE phase <> 'idle';

@@ -10,6 +10,7 @@ import (
 // A Census is the whole installation in numbers. Its waits are in seconds.
 type Census struct {
 	db.GetTotalsRow
+	// Phases leaves out idle threads, since counting those would read them all.
 	Phases map[domain.Phase]int64
 	// QueueAges has, for each queue with a job that is due, how long the oldest has been.
 	QueueAges map[string]float64
@@ -25,10 +26,9 @@ func (r Reader) Census(ctx context.Context) (Census, error) {
 	if err != nil {
 		return Census{}, err
 	}
-	c := Census{GetTotalsRow: totals, Phases: map[domain.Phase]int64{domain.Idle: totals.Threads}, QueueAges: map[string]float64{}}
+	c := Census{GetTotalsRow: totals, Phases: map[domain.Phase]int64{}, QueueAges: map[string]float64{}}
 	for _, row := range busy {
 		c.Phases[domain.Phase(row.Phase)] = row.Threads
-		c.Phases[domain.Idle] = max(c.Phases[domain.Idle]-row.Threads, 0)
 	}
 	ages, err := r.q.ListQueueAges(ctx)
 	for _, row := range ages {

@@ -35,7 +35,7 @@ func (w *world) fill(n int) {
 	}
 	w.call(http.MethodPost, "/api/threads/"+thread.ID()+"/archive", "")
 	w.Archived(thread.ID())
-	// The foreign keys hold by construction, and checking them would take most of the time. The tally's trigger goes off with them.
+	// The foreign keys hold by construction, and checking them would take most of the time.
 	w.exec(fmt.Sprintf(`SET LOCAL session_replication_role = replica;
 		CREATE TEMP TABLE source ON COMMIT DROP AS SELECT * FROM threads WHERE id = '%[1]s';
 		INSERT INTO threads (id, created_at, active_at, slack, box_id, box_state, epoch, state)
@@ -44,7 +44,6 @@ func (w *world) fill(n int) {
 				|| jsonb_build_object('activeAt', at))::json
 		FROM source, generate_series(1, %[2]d) i, LATERAL (SELECT now() - make_interval(mins => 60 + %[2]d - i) AS at,
 			CASE WHEN i <= 60 THEN 'CQUIET' WHEN i <= 60 + %[2]d / 1000 * 10 THEN 'CQUIETED' ELSE 'C' || i %% greatest(%[2]d / 1000, 1) END AS channel) place ORDER BY i;
-		INSERT INTO thread_tally (threads) VALUES (%[2]d);
 		CREATE TEMP TABLE copies ON COMMIT DROP AS SELECT key AS copy, active_at FROM threads WHERE key > (SELECT key FROM source);
 		INSERT INTO turns SELECT copy, number, rev, ended_at, turn
 		FROM copies, turns WHERE thread_key = (SELECT key FROM source) ORDER BY copy, number;

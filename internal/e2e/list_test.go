@@ -1,17 +1,13 @@
 package e2e
 
 import (
-	"fmt"
-	"net/http"
 	"strings"
-	"sync"
 	"testing"
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/sark/sark/domain"
-	"github.com/sark/sark/httpapi/client"
 	"github.com/sark/sark/internal/apptest"
 	"github.com/sark/sark/jobs"
 )
@@ -63,26 +59,4 @@ func TestListsAndPruningPageThroughEveryKindOfThread(t *testing.T) {
 	for i, id := range pruned {
 		require.Equal(t, all[len(all)-1-i].ID, id)
 	}
-}
-
-func TestThreadsAreCountedExactly(t *testing.T) {
-	t.Parallel()
-	s := apptest.Start(t, nil)
-	count := func() int64 {
-		census, err := s.App.Service.Census(t.Context())
-		require.NoError(t, err)
-		return census.Threads
-	}
-	require.Zero(t, count())
-	seedOldThreads(t, s, 9)
-	var clients sync.WaitGroup
-	for i := range 40 {
-		clients.Go(func() { s.Post(fmt.Sprint("new-", i%20), client.Prompt{Text: "echo never"}) })
-	}
-	clients.Wait()
-	require.EqualValues(t, 30, count())
-	s.Do(http.MethodDelete, "/api/threads/new-0", "")
-	require.EqualValues(t, 29, count())
-	pruneAll(t, s, false)
-	require.EqualValues(t, 19, count())
 }

@@ -78,7 +78,7 @@ func TestMetricsFollowTurnsQueuesAndTakeovers(t *testing.T) {
 	series := scrape(t, s.Sark)
 	for name, want := range map[string]float64{
 		`sark_turns_total{outcome="finished"}`: 1, `sark_turns_total{outcome="failed"}`: 1, `sark_turns_total{outcome="interrupted"}`: 0,
-		`sark_threads{phase="idle"}`: 1, `sark_threads{phase="running"}`: 1, `sark_threads{phase="waiting_slot"}`: 1, `sark_threads{phase="paused"}`: 0,
+		`sark_threads{phase="running"}`: 1, `sark_threads{phase="waiting_slot"}`: 1, `sark_threads{phase="paused"}`: 0,
 		`sark_step_duration_seconds_count{step="send"}`: 2, `sark_step_failures_total{code="permanent",step="start"}`: 1,
 		"sark_active_boxes": 1, "sark_paused": 0, "sark_database_up": 1, "sark_turn_run_seconds_count": 1,
 	} {

@@ -45,7 +45,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	gauge("sark_max_active_boxes", "That cap.", float64(g.service.Caps.Total), nil)
 	gauge("sark_pruned_boxes", "Pruned threads' sandboxes that are still to be destroyed.", float64(c.PrunedBoxes), nil)
 	for phase, n := range c.Phases {
-		gauge("sark_threads", "Threads in each phase.", float64(n), prometheus.Labels{"phase": string(phase)})
+		gauge("sark_threads", "Threads in each phase but idle.", float64(n), prometheus.Labels{"phase": string(phase)})
 	}
 	c.QueueAges["slots"], c.QueueAges["slack-events"] = c.SlotWait, c.SlackWait
 	for queue, age := range c.QueueAges {

@@ -41,7 +41,6 @@ func (q *Queries) CountBusyThreads(ctx context.Context) ([]CountBusyThreadsRow, 
 const getTotals = `-- name: GetTotals :one
 WITH unheard AS MATERIALIZED (SELECT received_at FROM slack_events WHERE payload IS NOT NULL AND ts <> '')
 SELECT paused,
-    ((SELECT sum(y.threads) FROM thread_tally y) - (SELECT count(*) FROM threads WHERE deleted))::bigint AS threads,
     (SELECT count(*) FROM slots WHERE thread_key IS NOT NULL) AS active_boxes,
     (SELECT count(*) FROM pruned_boxes) AS pruned_boxes,
     coalesce(extract(epoch FROM now() - (SELECT min(queued_at) FROM threads WHERE queued_at IS NOT NULL)), 0)::float8 AS slot_wait,
@@ -51,7 +50,6 @@ FROM installation
 
 type GetTotalsRow struct {
 	Paused      bool
-	Threads     int64
 	ActiveBoxes int64
 	PrunedBoxes int64
 	SlotWait    float64
@@ -65,7 +63,6 @@ func (q *Queries) GetTotals(ctx context.Context) (GetTotalsRow, error) {
 	var i GetTotalsRow
 	err := row.Scan(
 		&i.Paused,
-		&i.Threads,
 		&i.ActiveBoxes,
 		&i.PrunedBoxes,
 		&i.SlotWait,

@@ -6,7 +6,6 @@ SELECT phase, count(*) AS threads FROM threads WHERE phase <> 'idle' AND NOT del
 -- One with no ts is a read for catching up, which waits on purpose.
 WITH unheard AS MATERIALIZED (SELECT received_at FROM slack_events WHERE payload IS NOT NULL AND ts <> '')
 SELECT paused,
-    ((SELECT sum(y.threads) FROM thread_tally y) - (SELECT count(*) FROM threads WHERE deleted))::bigint AS threads,
     (SELECT count(*) FROM slots WHERE thread_key IS NOT NULL) AS active_boxes,
     (SELECT count(*) FROM pruned_boxes) AS pruned_boxes,
     coalesce(extract(epoch FROM now() - (SELECT min(queued_at) FROM threads WHERE queued_at IS NOT NULL)), 0)::float8 AS slot_wait,

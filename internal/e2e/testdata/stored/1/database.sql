@@ -2,7 +2,7 @@
 -- PostgreSQL database dump
 --
 
-\restrict R8K2L1brTabGEybefVgVjHbIBchk5WVuftXwP8qh2NX2ZYKwGDxKchyBz06u61l
+\restrict 9j86XVrb6qzd3vBBQFUx4pcjyBlsQ8qKgSDRVc3uZyV87dxIcOUM7awDJMada8H
 
 -- Dumped from database version 15.18 (Debian 15.18-0+deb12u1)
 -- Dumped by pg_dump version 15.18 (Debian 15.18-0+deb12u1)
@@ -465,12 +465,12 @@ COPY public.files (thread_key, seq, content) FROM stdin;
 --
 
 COPY public.goose_db_version (id, version_id, is_applied, tstamp) FROM stdin;
-1	0	t	2027-01-04 13:18:25.377025
-2	1	t	2027-01-04 13:18:25.81882
-3	2	t	2027-01-04 13:18:25.906565
-4	3	t	2027-01-04 13:18:25.926326
-5	4	t	2027-01-04 13:18:25.929513
-6	10	t	2027-01-04 13:18:25.935312
+1	0	t	2027-01-04 14:22:54.283296
+2	1	t	2027-01-04 14:22:54.347238
+3	2	t	2027-01-04 14:22:54.363358
+4	3	t	2027-01-04 14:22:54.367624
+5	4	t	2027-01-04 14:22:54.368697
+6	5	t	2027-01-04 14:22:54.369511
 \.
 
 
@@ -479,7 +479,7 @@ COPY public.goose_db_version (id, version_id, is_applied, tstamp) FROM stdin;
 --
 
 COPY public.installation (singleton, id, box_home, paused) FROM stdin;
-t	44daf17ee2f34b3c894b778c1fce0918	folder-isi5wtu45dcgef4meaaxix6ksc	t
+t	6edb7ee3d6564c68a3d096ee77962f87	folder-wffbkek5uhro6n425f4s6mny6z	t
 \.
 
 
@@ -488,24 +488,24 @@ t	44daf17ee2f34b3c894b778c1fce0918	folder-isi5wtu45dcgef4meaaxix6ksc	t
 --
 
 COPY public.messages (thread_key, seq, rev, kind, turn, text, key, dropped, detail, created_at) FROM stdin;
-1	1	1	user	1	echo one from Slack	slack ask 1799068706.232301	f	{"sender":{"id":"U0ANN","name":"Ann"},"slackTs":"1799068706.232301","permalink":"https://home.invalid/archives/C1/p1799068706232301"}	2027-01-04 13:18:26.232301+00
-1	8	8	step	1	echo one from Slack	\N	f	{"tool":"shell"}	2027-01-04 13:18:26.990979+00
-1	10	10	agent	1	```\none from Slack\n```	\N	f	{}	2027-01-04 13:18:27.027991+00
-2	8	8	step	1	printf 'echo bänana' >run; chmod +x run; ln -s run link; echo home >~/note	\N	f	{"tool":"shell"}	2027-01-04 13:18:27.649904+00
-2	10	10	agent	1	_No output._	\N	f	{}	2027-01-04 13:18:27.709283+00
-2	13	13	agent	0	Here.	\N	f	{"file":{"name":"run.sh","title":"A script","size":12,"sha256":"bc09879d72c928c9e35b35627487dc0eb53efafbd26a34fccada52bd314db5b7"}}	2027-01-04 13:18:27.871651+00
-2	14	15	agent	0	final	\N	f	{}	2027-01-04 13:18:27.910086+00
-2	1	16	user	1	printf 'echo bänana' >run; chmod +x run; ln -s run link; echo home >~/note	\N	f	{"reactions":["tada"]}	2027-01-04 13:18:27.25091+00
-2	17	17	agent	0	Which?	\N	f	{"question":{"choices":["echo left","echo right"]}}	2027-01-04 13:18:27.967915+00
-2	18	18	user	2	exit 3	\N	f	{}	2027-01-04 13:18:28.005179+00
-2	23	23	agent	2	_No output._	\N	f	{}	2027-01-04 13:18:28.106232+00
-2	24	24	step	2	exit 3	\N	f	{"tool":"shell"}	2027-01-04 13:18:28.091399+00
-2	26	26	notice	2	The command exited with status 3.	\N	f	{}	2027-01-04 13:18:28.136664+00
-3	1	1	user	1	echo forked >only-here	\N	f	{}	2027-01-04 13:18:28.20371+00
-3	9	9	agent	1	_No output._	\N	f	{}	2027-01-04 13:18:28.488958+00
-3	10	10	step	1	echo forked >only-here	\N	f	{"tool":"shell"}	2027-01-04 13:18:28.46635+00
-2	28	28	user	3	./link; cat ~/note; ls	\N	f	{}	2027-01-04 13:18:28.778989+00
-2	30	30	notice	3	sark is paused by its operator. Your message is kept, and will run when sark is resumed.	\N	f	{}	2027-01-04 13:18:28.778989+00
+1	1	1	user	1	echo one from Slack	slack ask 1799072574.457662	f	{"sender":{"id":"U0ANN","name":"Ann"},"slackTs":"1799072574.457662","permalink":"https://home.invalid/archives/C1/p1799072574457662"}	2027-01-04 14:22:54.457662+00
+1	8	8	step	1	echo one from Slack	\N	f	{"tool":"shell"}	2027-01-04 14:22:54.508225+00
+1	11	11	agent	1	```\none from Slack\n```	\N	f	{}	2027-01-04 14:22:54.513113+00
+2	8	8	step	1	printf 'echo bänana' >run; chmod +x run; ln -s run link; echo home >~/note	\N	f	{"tool":"shell"}	2027-01-04 14:22:54.565028+00
+2	11	11	agent	1	_No output._	\N	f	{}	2027-01-04 14:22:54.572998+00
+2	13	13	agent	0	Here.	\N	f	{"file":{"name":"run.sh","title":"A script","size":12,"sha256":"bc09879d72c928c9e35b35627487dc0eb53efafbd26a34fccada52bd314db5b7"}}	2027-01-04 14:22:54.587923+00
+2	14	15	agent	0	final	\N	f	{}	2027-01-04 14:22:54.58947+00
+2	1	16	user	1	printf 'echo bänana' >run; chmod +x run; ln -s run link; echo home >~/note	\N	f	{"reactions":["tada"]}	2027-01-04 14:22:54.530922+00
+2	17	17	agent	0	Which?	\N	f	{"question":{"choices":["echo left","echo right"]}}	2027-01-04 14:22:54.592049+00
+2	18	18	user	2	exit 3	\N	f	{}	2027-01-04 14:22:54.592939+00
+2	23	23	step	2	exit 3	\N	f	{"tool":"shell"}	2027-01-04 14:22:54.596315+00
+2	26	26	agent	2	_No output._	\N	f	{}	2027-01-04 14:22:54.600245+00
+2	27	27	notice	2	The command exited with status 3.	\N	f	{}	2027-01-04 14:22:54.601197+00
+3	1	1	user	1	echo forked >only-here	\N	f	{}	2027-01-04 14:22:54.61008+00
+3	9	9	step	1	echo forked >only-here	\N	f	{"tool":"shell"}	2027-01-04 14:22:54.69992+00
+3	12	12	agent	1	_No output._	\N	f	{}	2027-01-04 14:22:54.702989+00
+2	29	29	user	3	./link; cat ~/note; ls	\N	f	{}	2027-01-04 14:22:54.734999+00
+2	31	31	notice	3	sark is paused by its operator. Your message is kept, and will run when sark is resumed.	\N	f	{}	2027-01-04 14:22:54.734999+00
 \.
 
 
@@ -530,7 +530,7 @@ COPY public.pruned_boxes (id) FROM stdin;
 --
 
 COPY public.replicas (id, seen_at) FROM stdin;
-sark-NEJK5JV54CJA	2027-01-04 13:18:28.843181+00
+sark-43K4XMFPSUR6	2027-01-04 14:22:54.691208+00
 \.
 
 
@@ -539,19 +539,19 @@ sark-NEJK5JV54CJA	2027-01-04 13:18:28.843181+00
 --
 
 COPY public.river_job (id, state, attempt, max_attempts, attempted_at, created_at, finalized_at, scheduled_at, priority, args, attempted_by, errors, kind, metadata, queue, tags, unique_key, unique_states) FROM stdin;
-2	completed	1	25	2027-01-04 13:18:26.630195+00	2027-01-04 13:18:26.604672+00	2027-01-04 13:18:26.73629+00	2027-01-04 13:18:26.604672+00	1	{"gen": 1, "key": 1, "thread": "T0HOME:C1:1799068706.232301"}	{sark-NEJK5JV54CJA}	\N	deliver-status	{}	status	{}	\N	\N
-1	completed	1	25	2027-01-04 13:18:26.642096+00	2027-01-04 13:18:26.571286+00	2027-01-04 13:18:26.91235+00	2027-01-04 13:18:26.571286+00	1	{"gen": 1, "key": 1, "thread": "T0HOME:C1:1799068706.232301"}	{sark-NEJK5JV54CJA}	\N	fork	{}	steps	{}	\N	\N
-4	completed	1	25	2027-01-04 13:18:26.922678+00	2027-01-04 13:18:26.857024+00	2027-01-04 13:18:27.099346+00	2027-01-04 13:18:26.857024+00	1	{"gen": 2, "key": 1, "thread": "T0HOME:C1:1799068706.232301"}	{sark-NEJK5JV54CJA}	\N	bootstrap	{}	boot	{}	\N	\N
-6	completed	1	25	2027-01-04 13:18:27.077568+00	2027-01-04 13:18:27.028035+00	2027-01-04 13:18:27.174795+00	2027-01-04 13:18:27.028035+00	1	{"gen": 1, "key": 1, "thread": "T0HOME:C1:1799068706.232301"}	{sark-NEJK5JV54CJA}	\N	deliver	{}	deliver	{}	\N	\N
-8	completed	1	25	2027-01-04 13:18:27.178551+00	2027-01-04 13:18:27.157113+00	2027-01-04 13:18:27.198307+00	2027-01-04 13:18:27.157113+00	1	{"gen": 4, "key": 1, "thread": "T0HOME:C1:1799068706.232301"}	{sark-NEJK5JV54CJA}	\N	deliver-status	{}	status	{}	\N	\N
-9	completed	1	25	2027-01-04 13:18:27.311518+00	2027-01-04 13:18:27.270319+00	2027-01-04 13:18:27.577252+00	2027-01-04 13:18:27.270319+00	1	{"gen": 1, "key": 2, "thread": "kept"}	{sark-NEJK5JV54CJA}	\N	fork	{}	steps	{}	\N	\N
-10	completed	1	25	2027-01-04 13:18:27.581061+00	2027-01-04 13:18:27.564313+00	2027-01-04 13:18:27.818061+00	2027-01-04 13:18:27.564313+00	1	{"gen": 2, "key": 2, "thread": "kept"}	{sark-NEJK5JV54CJA}	\N	bootstrap	{}	boot	{}	\N	\N
-12	completed	1	25	2027-01-04 13:18:28.065726+00	2027-01-04 13:18:28.038791+00	2027-01-04 13:18:28.146383+00	2027-01-04 13:18:28.038791+00	1	{"gen": 4, "key": 2, "thread": "kept"}	{sark-NEJK5JV54CJA}	\N	prompt	{}	steps	{}	\N	\N
-14	completed	1	25	2027-01-04 13:18:28.206983+00	2027-01-04 13:18:28.166035+00	2027-01-04 13:18:28.328962+00	2027-01-04 13:18:28.166035+00	1	{"gen": 6, "key": 2, "thread": "kept"}	{sark-NEJK5JV54CJA}	\N	idle-archive	{}	watch	{}	\N	\N
-15	completed	1	25	2027-01-04 13:18:28.326799+00	2027-01-04 13:18:28.268267+00	2027-01-04 13:18:28.422286+00	2027-01-04 13:18:28.268267+00	1	{"gen": 1, "key": 3, "thread": "fork"}	{sark-NEJK5JV54CJA}	\N	fork	{}	steps	{}	\N	\N
-17	completed	1	25	2027-01-04 13:18:28.426362+00	2027-01-04 13:18:28.418462+00	2027-01-04 13:18:28.518209+00	2027-01-04 13:18:28.418462+00	1	{"gen": 2, "key": 3, "thread": "fork"}	{sark-NEJK5JV54CJA}	\N	bootstrap	{}	boot	{}	\N	\N
-19	completed	1	25	2027-01-04 13:18:28.552771+00	2027-01-04 13:18:28.538831+00	2027-01-04 13:18:28.596429+00	2027-01-04 13:18:28.538831+00	1	{"gen": 4, "key": 1, "thread": "T0HOME:C1:1799068706.232301"}	{sark-NEJK5JV54CJA}	\N	idle-archive	{}	watch	{}	\N	\N
-20	completed	1	25	2027-01-04 13:18:28.666361+00	2027-01-04 13:18:28.652054+00	2027-01-04 13:18:28.708207+00	2027-01-04 13:18:28.652054+00	1	{"gen": 4, "key": 3, "thread": "fork"}	{sark-NEJK5JV54CJA}	\N	idle-archive	{}	watch	{}	\N	\N
+2	completed	1	25	2027-01-04 14:22:54.476781+00	2027-01-04 14:22:54.474203+00	2027-01-04 14:22:54.486076+00	2027-01-04 14:22:54.474203+00	1	{"gen": 1, "key": 1, "thread": "T0HOME:C1:1799072574.457662"}	{sark-43K4XMFPSUR6}	\N	deliver-status	{}	status	{}	\N	\N
+1	completed	1	25	2027-01-04 14:22:54.475885+00	2027-01-04 14:22:54.472958+00	2027-01-04 14:22:54.504938+00	2027-01-04 14:22:54.472958+00	1	{"gen": 1, "key": 1, "thread": "T0HOME:C1:1799072574.457662"}	{sark-43K4XMFPSUR6}	\N	fork	{}	steps	{}	\N	\N
+4	completed	1	25	2027-01-04 14:22:54.505102+00	2027-01-04 14:22:54.501558+00	2027-01-04 14:22:54.516555+00	2027-01-04 14:22:54.501558+00	1	{"gen": 2, "key": 1, "thread": "T0HOME:C1:1799072574.457662"}	{sark-43K4XMFPSUR6}	\N	bootstrap	{}	boot	{}	\N	\N
+6	completed	1	25	2027-01-04 14:22:54.514868+00	2027-01-04 14:22:54.513133+00	2027-01-04 14:22:54.523092+00	2027-01-04 14:22:54.513133+00	1	{"gen": 1, "key": 1, "thread": "T0HOME:C1:1799072574.457662"}	{sark-43K4XMFPSUR6}	\N	deliver	{}	deliver	{}	\N	\N
+8	completed	1	25	2027-01-04 14:22:54.524125+00	2027-01-04 14:22:54.520203+00	2027-01-04 14:22:54.526455+00	2027-01-04 14:22:54.520203+00	1	{"gen": 4, "key": 1, "thread": "T0HOME:C1:1799072574.457662"}	{sark-43K4XMFPSUR6}	\N	deliver-status	{}	status	{}	\N	\N
+9	completed	1	25	2027-01-04 14:22:54.533485+00	2027-01-04 14:22:54.532064+00	2027-01-04 14:22:54.56106+00	2027-01-04 14:22:54.532064+00	1	{"gen": 1, "key": 2, "thread": "kept"}	{sark-43K4XMFPSUR6}	\N	fork	{}	steps	{}	\N	\N
+10	completed	1	25	2027-01-04 14:22:54.56153+00	2027-01-04 14:22:54.560384+00	2027-01-04 14:22:54.574758+00	2027-01-04 14:22:54.560384+00	1	{"gen": 2, "key": 2, "thread": "kept"}	{sark-43K4XMFPSUR6}	\N	bootstrap	{}	boot	{}	\N	\N
+12	completed	1	25	2027-01-04 14:22:54.594573+00	2027-01-04 14:22:54.593219+00	2027-01-04 14:22:54.60209+00	2027-01-04 14:22:54.593219+00	1	{"gen": 4, "key": 2, "thread": "kept"}	{sark-43K4XMFPSUR6}	\N	prompt	{}	steps	{}	\N	\N
+14	completed	1	25	2027-01-04 14:22:54.610466+00	2027-01-04 14:22:54.608955+00	2027-01-04 14:22:54.617512+00	2027-01-04 14:22:54.608955+00	1	{"gen": 6, "key": 2, "thread": "kept"}	{sark-43K4XMFPSUR6}	\N	idle-archive	{}	watch	{}	\N	\N
+15	completed	1	25	2027-01-04 14:22:54.617157+00	2027-01-04 14:22:54.615802+00	2027-01-04 14:22:54.69587+00	2027-01-04 14:22:54.615802+00	1	{"gen": 1, "key": 3, "thread": "fork"}	{sark-43K4XMFPSUR6}	\N	fork	{}	steps	{}	\N	\N
+17	completed	1	25	2027-01-04 14:22:54.696163+00	2027-01-04 14:22:54.695146+00	2027-01-04 14:22:54.704115+00	2027-01-04 14:22:54.695146+00	1	{"gen": 2, "key": 3, "thread": "fork"}	{sark-43K4XMFPSUR6}	\N	bootstrap	{}	boot	{}	\N	\N
+19	completed	1	25	2027-01-04 14:22:54.708726+00	2027-01-04 14:22:54.70804+00	2027-01-04 14:22:54.713244+00	2027-01-04 14:22:54.70804+00	1	{"gen": 4, "key": 1, "thread": "T0HOME:C1:1799072574.457662"}	{sark-43K4XMFPSUR6}	\N	idle-archive	{}	watch	{}	\N	\N
+20	completed	1	25	2027-01-04 14:22:54.722317+00	2027-01-04 14:22:54.721044+00	2027-01-04 14:22:54.726755+00	2027-01-04 14:22:54.721044+00	1	{"gen": 4, "key": 3, "thread": "fork"}	{sark-43K4XMFPSUR6}	\N	idle-archive	{}	watch	{}	\N	\N
 \.
 
 
@@ -568,14 +568,14 @@ COPY public.river_leader (elected_at, expires_at, leader_id, name) FROM stdin;
 --
 
 COPY public.river_migration (line, version, created_at) FROM stdin;
-main	1	2027-01-04 13:18:25.467464+00
-main	2	2027-01-04 13:18:25.506218+00
-main	3	2027-01-04 13:18:25.570615+00
-main	4	2027-01-04 13:18:25.594421+00
-main	5	2027-01-04 13:18:25.634233+00
-main	6	2027-01-04 13:18:25.724347+00
-main	7	2027-01-04 13:18:25.735198+00
-main	8	2027-01-04 13:18:25.772662+00
+main	1	2027-01-04 14:22:54.286832+00
+main	2	2027-01-04 14:22:54.288667+00
+main	3	2027-01-04 14:22:54.302401+00
+main	4	2027-01-04 14:22:54.32697+00
+main	5	2027-01-04 14:22:54.333912+00
+main	6	2027-01-04 14:22:54.340201+00
+main	7	2027-01-04 14:22:54.341473+00
+main	8	2027-01-04 14:22:54.345641+00
 \.
 
 
@@ -592,12 +592,12 @@ COPY public.river_notification (id, created_at, payload, topic) FROM stdin;
 --
 
 COPY public.river_queue (name, created_at, metadata, paused_at, updated_at) FROM stdin;
-boot	2027-01-04 13:18:26.263327+00	{}	\N	2027-01-04 13:18:26.263327+00
-watch	2027-01-04 13:18:26.307135+00	{}	\N	2027-01-04 13:18:26.307135+00
-interrupt	2027-01-04 13:18:26.320298+00	{}	\N	2027-01-04 13:18:26.320298+00
-steps	2027-01-04 13:18:26.333924+00	{}	\N	2027-01-04 13:18:26.333924+00
-deliver	2027-01-04 13:18:26.346425+00	{}	\N	2027-01-04 13:18:26.346425+00
-status	2027-01-04 13:18:26.355306+00	{}	\N	2027-01-04 13:18:26.355306+00
+deliver	2027-01-04 14:22:54.448961+00	{}	\N	2027-01-04 14:22:54.448961+00
+status	2027-01-04 14:22:54.450036+00	{}	\N	2027-01-04 14:22:54.450036+00
+interrupt	2027-01-04 14:22:54.450446+00	{}	\N	2027-01-04 14:22:54.450446+00
+steps	2027-01-04 14:22:54.451789+00	{}	\N	2027-01-04 14:22:54.451789+00
+boot	2027-01-04 14:22:54.453434+00	{}	\N	2027-01-04 14:22:54.453434+00
+watch	2027-01-04 14:22:54.453639+00	{}	\N	2027-01-04 14:22:54.453639+00
 \.
 
 
@@ -614,7 +614,8 @@ COPY public.sign_ins (digest, expires_at) FROM stdin;
 --
 
 COPY public.slack_events (id, key, queue, ts, urgent, payload, stopped, replica, attempts, due_at, received_at) FROM stdin;
-1	ask C1 1799068706.232301	C1:1799068706.232301	1799068706.232301	f	\N	f	sark-NEJK5JV54CJA	1	2027-01-04 13:18:26.235146+00	2027-01-04 13:18:26.235146+00
+1	gap 1799072574.432630	gap 1799072574.432630		f	\N	f	sark-43K4XMFPSUR6	1	2027-01-04 14:22:54.432992+00	2027-01-04 14:22:54.432992+00
+2	ask C1 1799072574.457662	C1:1799072574.457662	1799072574.457662	f	\N	f	sark-43K4XMFPSUR6	1	2027-01-04 14:22:54.458067+00	2027-01-04 14:22:54.458067+00
 \.
 
 
@@ -623,8 +624,8 @@ COPY public.slack_events (id, key, queue, ts, urgent, payload, stopped, replica,
 --
 
 COPY public.slack_posts (thread_key, seq, part, ts, digest, refused) FROM stdin;
-1	-1	0	1799068706.714108		f
-1	10	0	1799068707.152638	a05a4d479f5043b5	f
+1	-1	0	1799072574.480931		f
+1	11	0	1799072574.517126	a05a4d479f5043b5	f
 \.
 
 
@@ -699,9 +700,9 @@ COPY public.spend (day, user_id, channel, turns, calls, unpriced, estimated, inp
 --
 
 COPY public.threads (key, id, deleted, created_at, state, epoch, phase, slack, active_at, box_id, box_key, box_state, box_owner, queued_at, run_id, job_ids, due_at) FROM stdin;
-1	T0HOME:C1:1799068706.232301	f	2027-01-04 13:18:26.474221+00	{"slack":{"team":"T0HOME","teamName":"Home","channel":"C1","threadTs":"1799068706.232301"},"profile":"default","branch":"sark/focn4ot7lp","epoch":3191707408407416455,"seq":12,"messageCount":2,"inbox":{"drained":4,"told":4},"turn":{"number":1,"rev":12,"status":"finished","source":1,"requester":{"id":"U0ANN","name":"Ann"},"to":4,"trigger":1,"runId":"7OVQVFZYPHEMPCKNOUS2MSMEQE","toolCalls":2,"posts":1,"openedAt":"2027-01-04T13:18:26.510571345Z","startedAt":"2027-01-04T13:18:26.991417408Z","endedAt":"2027-01-04T13:18:27.079897158Z"},"box":{"state":"archived","id":"bx_fdfea7a1bd3170f6d421","key":"YYXR6ADJNOX6PHWMYNQDESNZ5P","owner":"U0ANN","conversation":"shell","used":true},"talk":{"since":"1799068706.232301","opener":"U0ANN"},"outbox":{"newest":10,"posted":10},"status":{"done":1,"mark":"white_check_mark"},"lanes":[{"gen":4},{},{"gen":1},{"gen":4}],"activeAt":"2027-01-04T13:18:27.079897158Z","toolsClearAt":"2027-01-04T13:18:27.527991431Z"}	3191707408407416455	idle	t	2027-01-04 13:18:27.079897+00	bx_fdfea7a1bd3170f6d421	YYXR6ADJNOX6PHWMYNQDESNZ5P	archived	U0ANN	\N	\N	{}	\N
-3	fork	f	2027-01-04 13:18:28.157036+00	{"profile":"default","branch":"sark/s3nlje6rt4","epoch":670429064993057840,"seq":12,"messageCount":2,"inbox":{"drained":5,"told":5},"turn":{"number":1,"rev":12,"status":"finished","source":1,"to":5,"trigger":1,"runId":"OMGU7TYVXTHNJRS2CWEUWAJE5I","toolCalls":2,"posts":1,"openedAt":"2027-01-04T13:18:28.203710216Z","startedAt":"2027-01-04T13:18:28.482680456Z","endedAt":"2027-01-04T13:18:28.501175282Z"},"box":{"state":"archived","id":"bx_d26a67d4582279383c0d","key":"2JPBHP3YH2GI3EFUSPU7UYYR36","from":"bx_60fa888ae5fa06f656ff","conversation":"shell","used":true},"origin":{"parent":2,"parentId":"kept","seq":27},"lanes":[{"gen":4},{},{},{}],"activeAt":"2027-01-04T13:18:28.501175282Z","toolsClearAt":"2027-01-04T13:18:28.98895888Z"}	670429064993057840	idle	f	2027-01-04 13:18:28.501175+00	bx_d26a67d4582279383c0d	2JPBHP3YH2GI3EFUSPU7UYYR36	archived		\N	\N	{}	\N
-2	kept	f	2027-01-04 13:18:27.231181+00	{"profile":"default","branch":"sark/ozhqafxx4f","epoch":8366614757272860170,"seq":31,"messageCount":10,"uploadBytes":12,"inbox":{"queued":1,"drained":19,"told":19,"last":28},"turn":{"number":3,"rev":31,"status":"queued","source":3,"trigger":28,"phase":"paused","delay":"sark is paused by its operator.","openedAt":"2027-01-04T13:18:28.77898971Z"},"run":{"stage":"pending","toldPause":true},"box":{"state":"archived","id":"bx_60fa888ae5fa06f656ff","key":"EIYCVOLSQ2HPNYX5X44H2YZKGO","conversation":"shell","used":true},"paused":true,"lanes":[{"gen":7},{},{},{}],"activeAt":"2027-01-04T13:18:28.77898971Z","toolsClearAt":"2027-01-04T13:18:31.209283027Z"}	8366614757272860170	paused	f	2027-01-04 13:18:28.778989+00	bx_60fa888ae5fa06f656ff	EIYCVOLSQ2HPNYX5X44H2YZKGO	archived		\N	\N	{}	\N
+1	T0HOME:C1:1799072574.457662	f	2027-01-04 14:22:54.47064+00	{"slack":{"team":"T0HOME","teamName":"Home","channel":"C1","threadTs":"1799072574.457662"},"profile":"default","branch":"sark/b6qbp7dbjb","epoch":4911667237089586231,"seq":12,"messageCount":2,"inbox":{"drained":4,"told":4},"turn":{"number":1,"rev":12,"status":"finished","source":1,"requester":{"id":"U0ANN","name":"Ann"},"to":4,"trigger":1,"runId":"UCBT4RUHMQO5O75YZBJNKOTYXA","toolCalls":2,"posts":1,"openedAt":"2027-01-04T14:22:54.471344694Z","startedAt":"2027-01-04T14:22:54.508399143Z","endedAt":"2027-01-04T14:22:54.515395257Z"},"box":{"state":"archived","id":"bx_604dcd71bad343a13f1a","key":"VXEEMBL2MFSDEDDIQJTCF5V6KM","owner":"U0ANN","conversation":"shell","used":true},"talk":{"since":"1799072574.457662","opener":"U0ANN"},"outbox":{"newest":11,"posted":11},"status":{"done":1,"marks":[{"ts":"1799072574.457662","event":2,"turn":1,"left":"white_check_mark"}]},"lanes":[{"gen":4},{},{"gen":1},{"gen":4}],"activeAt":"2027-01-04T14:22:54.515395257Z","toolsClearAt":"2027-01-04T14:22:55.013113387Z"}	4911667237089586231	idle	t	2027-01-04 14:22:54.515395+00	bx_604dcd71bad343a13f1a	VXEEMBL2MFSDEDDIQJTCF5V6KM	archived	U0ANN	\N	\N	{}	\N
+3	fork	f	2027-01-04 14:22:54.606544+00	{"profile":"default","branch":"sark/e3q55bwo5n","epoch":5311279354482042994,"seq":13,"messageCount":2,"inbox":{"drained":5,"told":5},"turn":{"number":1,"rev":13,"status":"finished","source":1,"to":5,"trigger":1,"runId":"JLCY3TWPPB7POLGCW3WF4RIP5M","toolCalls":2,"posts":1,"openedAt":"2027-01-04T14:22:54.610080533Z","startedAt":"2027-01-04T14:22:54.700235459Z","endedAt":"2027-01-04T14:22:54.703600923Z"},"box":{"state":"archived","id":"bx_819e534b10d53a2edf2e","key":"PCQPZDDXGBFCMWSY6ZUF3RLQMQ","from":"bx_ce814e72c0b7a577778c","conversation":"shell","used":true},"origin":{"parent":2,"parentId":"kept","seq":28},"lanes":[{"gen":4},{},{},{}],"activeAt":"2027-01-04T14:22:54.703600923Z","toolsClearAt":"2027-01-04T14:22:55.202989953Z"}	5311279354482042994	idle	f	2027-01-04 14:22:54.7036+00	bx_819e534b10d53a2edf2e	PCQPZDDXGBFCMWSY6ZUF3RLQMQ	archived		\N	\N	{}	\N
+2	kept	f	2027-01-04 14:22:54.530052+00	{"profile":"default","branch":"sark/wcy5vhupla","epoch":4333651100815398935,"seq":32,"messageCount":10,"uploadBytes":12,"inbox":{"queued":1,"drained":19,"told":19,"last":29},"turn":{"number":3,"rev":32,"status":"queued","source":3,"trigger":29,"phase":"paused","delay":"sark is paused by its operator.","openedAt":"2027-01-04T14:22:54.734999405Z"},"run":{"stage":"pending","toldPause":true},"box":{"state":"archived","id":"bx_ce814e72c0b7a577778c","key":"5RBXCSJYZQBKTAYFF2BC265U67","conversation":"shell","used":true},"paused":true,"lanes":[{"gen":7},{},{},{}],"activeAt":"2027-01-04T14:22:54.734999405Z","toolsClearAt":"2027-01-04T14:22:58.072998332Z"}	4333651100815398935	paused	f	2027-01-04 14:22:54.734999+00	bx_ce814e72c0b7a577778c	5RBXCSJYZQBKTAYFF2BC265U67	archived		\N	\N	{}	\N
 \.
 
 
@@ -710,11 +711,11 @@ COPY public.threads (key, id, deleted, created_at, state, epoch, phase, slack, a
 --
 
 COPY public.turns (thread_key, number, rev, ended_at, turn) FROM stdin;
-3	1	12	2027-01-04 13:18:28.501175+00	{"number":1,"rev":12,"status":"finished","source":1,"to":5,"trigger":1,"runId":"OMGU7TYVXTHNJRS2CWEUWAJE5I","toolCalls":2,"posts":1,"openedAt":"2027-01-04T13:18:28.203710216Z","startedAt":"2027-01-04T13:18:28.482680456Z","endedAt":"2027-01-04T13:18:28.501175282Z"}
-2	3	31	\N	{"number":3,"rev":31,"status":"queued","source":3,"trigger":28,"phase":"paused","delay":"sark is paused by its operator.","openedAt":"2027-01-04T13:18:28.77898971Z"}
-1	1	12	2027-01-04 13:18:27.079897+00	{"number":1,"rev":12,"status":"finished","source":1,"requester":{"id":"U0ANN","name":"Ann"},"to":4,"trigger":1,"runId":"7OVQVFZYPHEMPCKNOUS2MSMEQE","toolCalls":2,"posts":1,"openedAt":"2027-01-04T13:18:26.510571345Z","startedAt":"2027-01-04T13:18:26.991417408Z","endedAt":"2027-01-04T13:18:27.079897158Z"}
-2	1	12	2027-01-04 13:18:27.798395+00	{"number":1,"rev":12,"status":"finished","source":1,"to":4,"trigger":1,"runId":"WS73JBXPRKVFESTIKJACUGLTAH","toolCalls":2,"posts":1,"openedAt":"2027-01-04T13:18:27.250910328Z","startedAt":"2027-01-04T13:18:27.659391261Z","endedAt":"2027-01-04T13:18:27.798395039Z"}
-2	2	27	2027-01-04 13:18:28.136664+00	{"number":2,"rev":27,"status":"failed","source":2,"from":4,"to":19,"trigger":18,"contextFrom":4,"error":"The command exited with status 3.","runId":"NBKMW4GFHTK2IVJCXPBDXU6HX5","toolCalls":2,"posts":1,"openedAt":"2027-01-04T13:18:28.005179647Z","startedAt":"2027-01-04T13:18:28.099785334Z","endedAt":"2027-01-04T13:18:28.136664402Z"}
+3	1	13	2027-01-04 14:22:54.7036+00	{"number":1,"rev":13,"status":"finished","source":1,"to":5,"trigger":1,"runId":"JLCY3TWPPB7POLGCW3WF4RIP5M","toolCalls":2,"posts":1,"openedAt":"2027-01-04T14:22:54.610080533Z","startedAt":"2027-01-04T14:22:54.700235459Z","endedAt":"2027-01-04T14:22:54.703600923Z"}
+2	3	32	\N	{"number":3,"rev":32,"status":"queued","source":3,"trigger":29,"phase":"paused","delay":"sark is paused by its operator.","openedAt":"2027-01-04T14:22:54.734999405Z"}
+1	1	12	2027-01-04 14:22:54.515395+00	{"number":1,"rev":12,"status":"finished","source":1,"requester":{"id":"U0ANN","name":"Ann"},"to":4,"trigger":1,"runId":"UCBT4RUHMQO5O75YZBJNKOTYXA","toolCalls":2,"posts":1,"openedAt":"2027-01-04T14:22:54.471344694Z","startedAt":"2027-01-04T14:22:54.508399143Z","endedAt":"2027-01-04T14:22:54.515395257Z"}
+2	1	12	2027-01-04 14:22:54.574096+00	{"number":1,"rev":12,"status":"finished","source":1,"to":4,"trigger":1,"runId":"MTF6VRNATNNXZVXO56HEBBULG7","toolCalls":2,"posts":1,"openedAt":"2027-01-04T14:22:54.530922852Z","startedAt":"2027-01-04T14:22:54.564429846Z","endedAt":"2027-01-04T14:22:54.574096809Z"}
+2	2	28	2027-01-04 14:22:54.601197+00	{"number":2,"rev":28,"status":"failed","source":2,"from":4,"to":19,"trigger":18,"contextFrom":4,"error":"The command exited with status 3.","runId":"QGJ3IWW4A6X5TMQYJ4TN4MPLD5","toolCalls":2,"posts":1,"openedAt":"2027-01-04T14:22:54.592939303Z","startedAt":"2027-01-04T14:22:54.596014275Z","endedAt":"2027-01-04T14:22:54.601197417Z"}
 \.
 
 
@@ -743,7 +744,7 @@ SELECT pg_catalog.setval('public.river_notification_id_seq', 1, false);
 -- Name: slack_events_id_seq; Type: SEQUENCE SET; Schema: public; Owner: -
 --
 
-SELECT pg_catalog.setval('public.slack_events_id_seq', 1, true);
+SELECT pg_catalog.setval('public.slack_events_id_seq', 2, true);
 
 
 --
@@ -1079,7 +1080,7 @@ CREATE INDEX threads_queued ON public.threads USING btree (queued_at) WHERE (que
 -- Name: threads_recent; Type: INDEX; Schema: public; Owner: -
 --
 
-CREATE INDEX threads_recent ON public.threads USING btree (active_at, key) WHERE (NOT deleted);
+CREATE INDEX threads_recent ON public.threads USING btree (deleted, slack, active_at, key) INCLUDE (id, phase);
 
 
 --
@@ -1133,5 +1134,5 @@ ALTER TABLE ONLY public.turns
 -- PostgreSQL database dump complete
 --
 
-\unrestrict R8K2L1brTabGEybefVgVjHbIBchk5WVuftXwP8qh2NX2ZYKwGDxKchyBz06u61l
+\unrestrict 9j86XVrb6qzd3vBBQFUx4pcjyBlsQ8qKgSDRVc3uZyV87dxIcOUM7awDJMada8H
 
