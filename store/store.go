@@ -28,6 +28,8 @@ var sessionSettings = map[string]string{
 	// Every query here has one good plan, and planning afresh costs more than running it.
 	"plan_cache_mode": "force_generic_plan",
 	"jit":             "off",
+	// A plan made while a table was tiny would go on scanning it through a burst, until the next ANALYZE.
+	"enable_seqscan": "off",
 }
 
 // A Store is a database that has been migrated.

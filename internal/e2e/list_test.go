@@ -60,3 +60,13 @@ func TestListsAndPruningPageThroughEveryKindOfThread(t *testing.T) {
 		require.Equal(t, all[len(all)-1-i].ID, id)
 	}
 }
+
+func TestAPlanMadeOnATinyTableUsesItsIndex(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t, nil)
+	seedOldThreads(t, s, 9)
+	execSQL(t, s, "ANALYZE threads")
+	var plan string
+	require.NoError(t, s.App.Service.Store.Pool().QueryRow(t.Context(), "EXPLAIN SELECT state FROM threads WHERE key = 1").Scan(&plan))
+	require.Contains(t, plan, "threads_pkey")
+}
