@@ -103,3 +103,6 @@ func CodeOf(err error) Code {
 	}
 	return Classify(err).Code
 }
+
+// Passing reports whether err is a failure that may be over later.
+func Passing(err error) bool { return err != nil && Classify(err).Passing() }

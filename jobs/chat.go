@@ -40,12 +40,10 @@ func (s *Service) PostOnce(ctx context.Context, place domain.Place, post domain.
 	for look := !doubtAt.IsZero(); look; sleep(ctx, time.Until(settled), nil) {
 		look = time.Now().Before(settled)
 		// Where we may not look at all, a second copy is better than none.
-		if ts, err = s.Chat.Find(ctx, place, post); ts != "" || passing(err) {
+		if ts, err = s.Chat.Find(ctx, place, post); ts != "" || domain.Passing(err) {
 			return ts, ts != "", err
 		}
 	}
 	ts, err = s.Chat.Send(ctx, place, post)
 	return ts, false, err
 }
-
-func passing(err error) bool { return err != nil && domain.Classify(err).Passing() }

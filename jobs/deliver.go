@@ -142,7 +142,7 @@ func (s *Service) mend(ctx context.Context, j *job, t *domain.Thread, m domain.M
 	var err error
 	switch {
 	case part.Part >= reactionPart:
-		if err := s.Chat.React(ctx, place, m.SlackTS, d.want, true); passing(err) {
+		if err := s.Chat.React(ctx, place, m.SlackTS, d.want, true); domain.Passing(err) {
 			return nil, err
 		}
 		return set, nil
@@ -152,7 +152,7 @@ func (s *Service) mend(ctx context.Context, j *job, t *domain.Thread, m domain.M
 		if part.TS != "" {
 			err = s.Chat.Delete(ctx, place, part.TS)
 		}
-		if passing(err) {
+		if domain.Passing(err) {
 			return nil, err
 		}
 		return forget, nil
@@ -230,7 +230,7 @@ func (s *Service) deliverFile(ctx context.Context, j *job, t *domain.Thread, m d
 			return stage(id, purpose), nil
 		}
 	}
-	if err == nil || passing(err) || domain.CodeOf(err) == domain.Permanent {
+	if err == nil || domain.Passing(err) || domain.CodeOf(err) == domain.Permanent {
 		return result, err
 	}
 	s.Observer.FileRefused()

@@ -62,7 +62,7 @@ func (s *Service) markEnd(ctx context.Context, t *domain.Thread, turn domain.Tur
 	// react fails only if another try is worth the wait.
 	react := func(ts, emoji string, on bool) error {
 		err := s.Chat.React(ctx, *t.Slack, ts, emoji, on)
-		if passing(err) && time.Since(turn.EndedAt)+domain.Classify(err).RetryAfter < markPatience {
+		if domain.Passing(err) && time.Since(turn.EndedAt)+domain.Classify(err).RetryAfter < markPatience {
 			return err
 		}
 		s.cosmetic(ctx, err)

@@ -123,7 +123,7 @@ func (s *Service) fetchHistory(ctx context.Context, t *domain.Thread) (record, e
 func patiently[T any](ctx context.Context, read func() (T, error)) (T, error) {
 	for try := 1; ; try++ {
 		result, err := read()
-		if !passing(err) || try == readTries {
+		if !domain.Passing(err) || try == readTries {
 			return result, err
 		}
 		if wait := domain.Classify(err).RetryAfter; wait > readPatience || !sleep(ctx, max(wait, readPatience/5), nil) {

@@ -187,7 +187,7 @@ func (in *Events) work(ctx context.Context, handle Handler, e *Event) {
 	defer cancel()
 	switch {
 	case err != nil && domain.CheckLease(ctx) != nil: // The claim may be another replica's by now.
-	case passing(err) || domain.CodeOf(err) == domain.Internal && e.Attempts < maxEventAttempts:
+	case domain.Passing(err) || domain.CodeOf(err) == domain.Internal && e.Attempts < maxEventAttempts:
 		wait := max(min(50*time.Millisecond<<min(e.Attempts, 10), maxEventBackoff), domain.Classify(err).RetryAfter)
 		s.report(ctx, "putting off an event", s.Store.DeferEvent(recording, e.ID, time.Now().Add(wait)))
 		time.AfterFunc(wait, func() { poke(in.ready) })

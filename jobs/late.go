@@ -86,7 +86,7 @@ func (s *Service) repair(ctx context.Context, t *domain.Thread) (record, error) 
 			_, err = s.Chat.Send(ctx, *t.Slack, s.statusPost(ctx, t, turn, r.TS))
 		}
 	}
-	if passing(err) {
+	if domain.Passing(err) {
 		return nil, err
 	}
 	if domain.CodeOf(err) != domain.NotFound {

@@ -127,6 +127,3 @@ func (c *Client) read(ctx context.Context, method string, args url.Values, into 
 		return decode(body, into)
 	})
 }
-
-// passing reports whether a failed call may work later.
-func passing(err error) bool { return err != nil && domain.Classify(err).Passing() }

@@ -31,7 +31,7 @@ func (d *Door) control(ctx context.Context, r *request) error {
 		return nil
 	}
 	actor, err := d.client.actor(ctx, r.User)
-	if passing(err) {
+	if domain.Passing(err) {
 		return err
 	}
 	if err != nil || !d.config.Allowlist.Allows(actor, r.Channel) {
@@ -54,7 +54,7 @@ func (d *Door) control(ctx context.Context, r *request) error {
 	default:
 		return err
 	}
-	if err != nil && !passing(err) && domain.CodeOf(err) != domain.Internal {
+	if err != nil && !domain.Passing(err) && domain.CodeOf(err) != domain.Internal {
 		d.tell(ctx, r, domain.Classify(err).Message)
 		return nil
 	}

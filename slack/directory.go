@@ -132,7 +132,7 @@ func (c *Client) name(ctx context.Context, id string) string {
 			}
 			return err
 		})
-		if !passing(err) {
+		if !domain.Passing(err) {
 			err = nil // A channel that we may not see has no name, and asking again will not change that.
 		}
 		return name, err

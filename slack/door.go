@@ -103,7 +103,7 @@ func (d *Door) hear(ctx context.Context, r *request) error {
 		go d.client.name(context.WithoutCancel(ctx), r.Channel)
 	}
 	sender, err := d.client.sender(ctx, r.self, m)
-	if passing(err) {
+	if domain.Passing(err) {
 		return err
 	}
 	allowed := !m.fromBot() && err == nil && d.config.Allowlist.Allows(sender, r.Channel)

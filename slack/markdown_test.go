@@ -139,8 +139,9 @@ func checkParts(t require.TestingT, markdown string) {
 	for _, part := range split(markdown, limit) {
 		require.True(t, utf8.ValidString(part))
 		require.LessOrEqual(t, utf8.RuneCountInString(disarm(part, false)), limit)
-		require.False(t, sent(t, part, false).Pings() || sent(t, part, true).Pings(), "%q pings", part)
-		require.Empty(t, sent(t, part, true).Fetchable(), "%q unfurls in an edit", part)
+		edit := sent(t, part, true)
+		require.False(t, sent(t, part, false).Pings() || edit.Pings(), "%q pings", part)
+		require.Empty(t, edit.Fetchable(), "%q unfurls in an edit", part)
 	}
 }
 

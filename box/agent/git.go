@@ -11,6 +11,7 @@ import (
 
 	"github.com/sark/sark/box/gateway"
 	"github.com/sark/sark/domain"
+	"github.com/sark/sark/internal/clock"
 )
 
 // GitConfigFile is in SocketDir, and stands in for the system's git settings.
@@ -93,9 +94,7 @@ func (t *turn) checkOut(repo domain.Repository) error {
 		} else if try == checkoutTries {
 			return failf("sark could not fetch %s, so the agent did not start. %s", repo, output)
 		}
-		select {
-		case <-time.After(time.Duration(try) * time.Second):
-		case <-t.ctx.Done():
+		if !clock.Sleep(t.ctx, time.Duration(try)*time.Second) {
 			return t.ctx.Err()
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/sark/sark/box/meter"
 	"github.com/sark/sark/domain"
 )
 
@@ -17,12 +18,8 @@ func (h Hosts) Confined() bool { return h != nil && !slices.Contains(h, "*") }
 // maxCallDepth is far below where either API has anything but the agent's own data.
 const maxCallDepth = 32
 
-var (
-	// remoteType matches the tools and the sources for which the vendor would contact a host.
-	remoteType = regexp.MustCompile(`^(url|mcp|web_(search|fetch)(_preview)?(_\d.*)?)$`)
-	// In agentData any word may stand. So it may in a tool call's "input", below the top.
-	agentData = []string{"input_schema", "parameters", "schema", "input_examples", "output_schema", "arguments"}
-)
+// remoteType matches the tools and the sources for which the vendor would contact a host.
+var remoteType = regexp.MustCompile(`^(url|mcp|web_(search|fetch)(_preview)?(_\d.*)?)$`)
 
 // checkConfined refuses a model call that would have the vendor reach a host on the sandbox's behalf.
 func checkConfined(body []byte) error {
@@ -38,7 +35,7 @@ func checkConfined(body []byte) error {
 // remotePart names the first part of a field's value that reaches out, or is "".
 func remotePart(name string, value gjson.Result, depth int) (what string) {
 	switch {
-	case value.Type == gjson.Null, slices.Contains(agentData, name):
+	case value.Type == gjson.Null, meter.HoldsAgentData(name):
 	case name == "type" && remoteType.MatchString(value.Str):
 		return value.Str
 	case name == "mcp_servers" && value.Get("#").Int() > 0, name == "server_url", name == "file_url":

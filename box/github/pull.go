@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sark/sark/domain"
+	"github.com/sark/sark/internal/clock"
 )
 
 const (
@@ -58,9 +59,7 @@ func (c *Client) Propose(ctx context.Context, repo domain.Repository, p Proposal
 		if doubt := domain.CodeOf(err) == domain.Unsure || refusedFor(err, "already exists"); !doubt || attempt == pullAttempts {
 			return pull, err
 		}
-		select {
-		case <-time.After(pullPause):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, pullPause) {
 			return pull, err
 		}
 	}

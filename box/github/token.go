@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/sark/sark/domain"
+	"github.com/sark/sark/internal/clock"
 )
 
 const (
@@ -58,9 +59,7 @@ func (c *Client) withToken(ctx context.Context, s scope, repeatable bool, send f
 			return reply, nil
 		case repeatable && time.Since(t.mintedAt) < spreadTime && mayBeUnknown(reply):
 			_ = reply.Body.Close()
-			select {
-			case <-time.After(spreadPause):
-			case <-ctx.Done():
+			if !clock.Sleep(ctx, spreadPause) {
 				return nil, errUnreachable.Because(ctx.Err())
 			}
 		case reply.StatusCode == http.StatusUnauthorized:

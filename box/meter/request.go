@@ -100,6 +100,12 @@ func (r *Request) option(name string, value gjson.Result) error {
 	return nil
 }
 
+// HoldsAgentData reports whether a field of this name has the agent's own data, in which any word may
+// stand. So has a tool call's "input", but not the one at the top of a request.
+func HoldsAgentData(field string) bool {
+	return slices.Contains([]string{"arguments", "input_schema", "parameters", "schema", "input_examples", "output_schema"}, field)
+}
+
 // walk looks for tools, files and links to content, which both APIs also take in the middle of a conversation.
 func (r *Request) walk(name string, value gjson.Result, depth int) (err error) {
 	switch {
@@ -116,8 +122,7 @@ func (r *Request) walk(name string, value gjson.Result, depth int) (err error) {
 				err = r.walk(name, item, depth+1)
 			case isTool && key.Str == "type":
 				err = r.tool(item.String())
-			case slices.Contains([]string{"input", "arguments", "input_schema", "parameters", "schema", "input_examples", "output_schema"}, key.Str):
-				// These hold the agent's own data, in which any word may stand.
+			case key.Str == "input" || HoldsAgentData(key.Str):
 			default:
 				err = r.walk(key.Str, item, depth+1)
 			}

@@ -35,6 +35,7 @@ import (
 	"github.com/sark/sark/box/github"
 	"github.com/sark/sark/box/meter"
 	"github.com/sark/sark/domain"
+	"github.com/sark/sark/internal/flock"
 )
 
 // Config describes a self-hosted installation.
@@ -154,10 +155,7 @@ func lockFolder(dir string) (*os.File, error) {
 		return nil, err
 	}
 	// Close unlocks, but a killed process's lock falls with it too.
-	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
-		err = fmt.Errorf("%s: %w", dir, ErrLocked)
-	}
-	if err != nil {
+	if err = flock.Try(lock, fmt.Errorf("%s: %w", dir, ErrLocked)); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	return lock, nil

@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/sark/sark/internal/flock"
 )
 
 // ErrBusy means that another process has started the server in that folder, and has not closed it.
@@ -69,7 +71,7 @@ func Start(ctx context.Context, dir string, opts Options) (*Server, error) {
 }
 
 func (s *Server) start(ctx context.Context) (*process, error) {
-	err := tryLock(s.lock)
+	err := flock.Try(s.lock, ErrBusy)
 	if err != nil {
 		return nil, err
 	}
@@ -150,12 +152,4 @@ func freePort(ctx context.Context) (int, error) {
 		return 0, fmt.Errorf("find a port for Postgres: %w", err)
 	}
 	return l.Addr().(*net.TCPAddr).Port, l.Close()
-}
-
-func tryLock(f *os.File) error {
-	err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return ErrBusy
-	}
-	return err
 }

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/sark/sark/internal/flock"
 )
 
 const (
@@ -92,7 +94,7 @@ func (s *Server) claimFolder(ctx context.Context) (*os.File, error) {
 	}
 	signalled := 0
 	err = await(ctx, func() (bool, error) {
-		if err := tryLock(folder); !errors.Is(err, ErrBusy) {
+		if err := flock.Try(folder, ErrBusy); !errors.Is(err, ErrBusy) {
 			return true, err
 		}
 		if pid, _ := readPIDFile(s.dir); pid > 0 && pid != signalled {

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/sark/sark/internal/flock"
 )
 
 const (
@@ -47,7 +49,7 @@ func claim(dataDir string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := tryLock(f); err != nil {
+	if err := flock.Try(f, ErrHosted); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
@@ -61,12 +63,4 @@ func openInFolder(dataDir, name string) (f *os.File, err error) {
 		return nil, fmt.Errorf("cannot use the data folder (SARK_DATA_DIR chooses another): %w", err)
 	}
 	return f, nil
-}
-
-func tryLock(f *os.File) error {
-	err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return ErrHosted
-	}
-	return err
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/sark/sark/internal/config"
+	"github.com/sark/sark/internal/flock"
 )
 
 // SecretsName is the file in the data folder that keeps the generated secrets. Only the stack reads it,
@@ -97,7 +98,7 @@ func publish(path string, content []byte) (*os.File, error) {
 		return nil, err
 	}
 	_, err = f.Write(content)
-	if err = errors.Join(err, f.Sync(), tryLock(f)); err == nil {
+	if err = errors.Join(err, f.Sync(), flock.Try(f, ErrHosted)); err == nil {
 		err = os.Rename(f.Name(), path)
 	}
 	if err != nil {
