@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -156,4 +157,13 @@ func TestBaseURLIsChecked(t *testing.T) {
 		_, err := gateway.Anthropic(url, "key")
 		require.ErrorContains(t, err, "ANTHROPIC_BASE_URL", url)
 	}
+}
+
+func TestAnEndlessModelRequestIsRefused(t *testing.T) {
+	t.Parallel()
+	config := anthropicAt(t, func(http.ResponseWriter, *http.Request) { t.Error("the call was passed on") })
+	answer := httptest.NewRecorder()
+	request := httptest.NewRequestWithContext(t.Context(), "POST", "/model/v1/messages", rand.NewChaCha8([32]byte{}))
+	open(t, config, t.Context()).Config.Handler.ServeHTTP(answer, request)
+	require.Equal(t, http.StatusRequestEntityTooLarge, answer.Code)
 }
