@@ -16,6 +16,7 @@ import (
 type gate struct {
 	http.ResponseWriter
 	claims   domain.Claims
+	share    *share
 	honoured atomic.Bool
 	// open decides, once, whether the reply may go out.
 	open func() bool
@@ -36,7 +37,9 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	reply := &gate{ResponseWriter: w, claims: claims, leave: func() {}}
+	share, done := h.shares.of(claims)
+	defer done()
+	reply := &gate{ResponseWriter: w, claims: claims, share: share, leave: func() {}}
 	reply.open = sync.OnceValue(func() bool {
 		reply.leave()
 		if reply.honoured.Load() {

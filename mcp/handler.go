@@ -10,7 +10,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"sync"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -26,23 +25,19 @@ const (
 	bodyTimeout  = 30 * time.Second
 )
 
-// maxServed is how many requests the SDK has at once. Each takes several times the memory there that it
-// does while it waits, and more would only wait for the database.
-const maxServed = 64
-
 type handler struct {
 	service *jobs.Service
 	log     *slog.Logger
 	server  http.Handler
-	// uploads has a token for each file that may be in memory at once.
-	uploads chan struct{}
-	// served has one for each request that the SDK has.
-	served chan struct{}
+
+	served, uploads room
+	shares          shares
 }
 
 // New returns the MCP endpoint. It keeps no sessions, so any replica can serve any call.
 func New(service *jobs.Service, version string, log *slog.Logger) http.Handler {
-	h := &handler{service: service, log: log, uploads: make(chan struct{}, 4), served: make(chan struct{}, maxServed)}
+	h := &handler{service: service, log: log, served: make(room, maxServed), uploads: make(room, maxUploads)}
+	h.shares.inUse = map[[2]int64]*share{}
 	server := sdk.NewServer(&sdk.Implementation{Name: "sark", Version: version}, &sdk.ServerOptions{
 		Instructions: "These tools reach the one chat thread that this sandbox belongs to. Answer with " + domain.ToolPost + ".",
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
@@ -56,8 +51,17 @@ func New(service *jobs.Service, version string, log *slog.Logger) http.Handler {
 	return h
 }
 
+const endedWaiting = "The request ended before its turn came. Try again."
+
 // serve answers a request whose token has a good signature.
 func (h *handler) serve(w http.ResponseWriter, r *http.Request) {
+	gate := gateOf(r.Context())
+	leave, err := gate.share.requests.enter(r.Context())
+	if err != nil {
+		refuse(w, http.StatusServiceUnavailable, endedWaiting)
+		return
+	}
+	defer leave()
 	body, err := readBody(w, r)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		refuse(w, http.StatusRequestEntityTooLarge, "A request can have at most 1 MiB. Upload a large file by its path.")
@@ -66,15 +70,13 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, "The request's body could not be read.")
 		return
 	}
-	select {
-	case h.served <- struct{}{}:
-		gate := gateOf(r.Context())
-		gate.leave = sync.OnceFunc(func() { <-h.served })
-		defer gate.leave()
-	case <-r.Context().Done():
-		refuse(w, http.StatusServiceUnavailable, "The request ended before its turn came. Try again.")
+	leaveServed, err := h.served.enter(r.Context())
+	if err != nil {
+		refuse(w, http.StatusServiceUnavailable, endedWaiting)
 		return
 	}
+	defer leaveServed()
+	gate.leave = leaveServed
 	// Every reply is plain JSON, so a script need not also offer to take a stream.
 	r.Header.Set("Accept", "application/json, text/event-stream")
 	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
@@ -89,9 +91,8 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if r.ContentLength > maxBodyBytes {
 		return nil, &http.MaxBytesError{Limit: maxBodyBytes}
 	}
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
-	defer control.SetReadDeadline(time.Time{}) //nolint:errcheck // A writer with no deadlines needs none cleared.
+	// The server's own deadline ran while the request waited. This one too ends with the body.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
 	return io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
 }
 

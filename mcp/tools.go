@@ -127,12 +127,14 @@ func (h *handler) upload(ctx context.Context, claims domain.Claims, in uploadInp
 		return nil, domain.Errorf(domain.Invalid, "encoding must be utf8 or base64.")
 	}
 	if in.Path != "" {
-		gateOf(ctx).leave()
-		select {
-		case h.uploads <- struct{}{}:
-			defer func() { <-h.uploads }()
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		gate := gateOf(ctx)
+		gate.leave()
+		for _, places := range []room{gate.share.uploads, h.uploads} {
+			leave, err := places.enter(ctx)
+			if err != nil {
+				return nil, err
+			}
+			defer leave()
 		}
 	}
 	ts, file, err := h.service.Upload(ctx, claims, upload)
