@@ -32,7 +32,7 @@ func (p Profile) Briefing(t *Thread) string {
 		b.WriteString("Before you work in one, read its AGENTS.md or CLAUDE.md if it has one. " +
 			"git needs no credentials. You may push only that branch, and others whose names start with " + t.Branch + "-. " +
 			"A reviewer may add commits to it, so if a push is rejected, pull before you think of forcing it. " +
-			// A login shell, which Codex uses, may reset PATH.
+			// A login shell may reset PATH.
 			"To propose a change, commit it, and run this in the repository: /opt/sark/bin/sark pr --title TITLE --body TEXT (or --body-file FILE). " +
 			"It pushes the branch, opens a draft pull request or updates the open one, and gives the thread the link. GitHub's API and gh are not available.\n")
 	}

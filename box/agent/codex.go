@@ -12,9 +12,11 @@ import (
 )
 
 // codexProfile is layered over any config.toml that a template brings. With plugins on, Codex would
-// fetch their catalogue from the internet at each start.
+// fetch their catalogue from the internet at each start. A login shell would lose the image's PATH to its
+// /etc/profile.
 const codexProfile = `model_provider = "sark"
 check_for_update_on_startup = false
+allow_login_shell = false
 analytics.enabled = false
 feedback.enabled = false
 features.plugins = false

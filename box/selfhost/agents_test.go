@@ -2,6 +2,7 @@ package selfhost_test
 
 import (
 	"net/http"
+	"path"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -102,6 +103,17 @@ func TestRealAgentGetsAnyPromptAsTyped(t *testing.T) {
 		require.Equal(t, box.Finished, progress.Status, progress.Error)
 		require.Contains(t, lastRequest(t, model).Prompt, words)
 		require.Equal(t, "my-own-model", lastRequest(t, model).Model)
+	})
+}
+
+// A login shell would lose an image's PATH to its /etc/profile. Here the agent's own profile does the same.
+func TestRealAgentKeepsTheSandboxPath(t *testing.T) {
+	eachAgent(t, turns{"please-look": {{Shell: `echo "path=$PATH."`}}}, func(t *testing.T, l *lab, model *modeltest.Server) {
+		id := l.newBox()
+		l.asShell(func() { l.sh(id, `echo 'export PATH=/usr/bin:/bin' >~/.bash_profile`) })
+		progress := l.try(id, "please-look")
+		require.Equal(t, box.Finished, progress.Status, progress.Error)
+		require.Contains(t, lastRequest(t, model).Results[0], path.Dir(agent.RunnerPath))
 	})
 }
 
