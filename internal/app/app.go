@@ -141,7 +141,6 @@ func (a *App) Run(ctx context.Context) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return a.Service.Run(ctx) })
-	group.Go(func() error { keepHeapFloor(ctx); return nil })
 	if a.door != nil {
 		group.Go(func() error { a.door.Run(ctx); return nil })
 	}
