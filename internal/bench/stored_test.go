@@ -54,7 +54,9 @@ func (w *world) fill(n int) {
 		INSERT INTO slack_events (key, queue, ts, urgent, due_at, received_at)
 		SELECT 'event-' || copy, 'C0:' || copy, copy, false, now(), now() - interval '1 hour' FROM copies`, thread.ID(), n))
 	require.GreaterOrEqual(w.b, w.number(`SELECT count(*) FROM messages`), int64(10*n))
-	w.exec(`VACUUM ANALYZE`)
+	// In the other order, sark could plan a query between the two, for a large table with no statistics.
+	w.exec(`ANALYZE`)
+	w.exec(`VACUUM`)
 	w.exec(`CHECKPOINT`)
 }
 
