@@ -21,9 +21,11 @@ func BenchmarkGauges(b *testing.B) {
 	b.Run("warm", func(b *testing.B) { atMost(b, 40, newWorld(b, binary).latency(warm), "ms") })
 	b.Run("handover", func(b *testing.B) { atMost(b, 200, newWorld(b, binary).latency(handover), "ms") })
 	b.Run("recover", func(b *testing.B) { atMost(b, 200, newWorld(b, binary).latency(recovery), "ms") })
-	b.Run("turns", func(b *testing.B) { newWorld(b, binary, unmetered).takeTurns() })
-	b.Run("accept", func(b *testing.B) { newWorld(b, binary, unmetered).acceptThreads() })
-	b.Run("tools", func(b *testing.B) { newWorld(b, binary, unmetered).callTools() })
+	for range 5 { // The rates use the whole machine, and so vary with it.
+		b.Run("turns", func(b *testing.B) { newWorld(b, binary, unmetered).takeTurns() })
+		b.Run("accept", func(b *testing.B) { newWorld(b, binary, unmetered).acceptThreads() })
+		b.Run("tools", func(b *testing.B) { newWorld(b, binary, unmetered).callTools() })
+	}
 	b.Run("memory", func(b *testing.B) {
 		w := newWorld(b, binary)
 		w.crowd(500)

@@ -9,7 +9,9 @@ import (
 const output = `machine: 2 cores.
 pkg: example.com/internal/bench
 BenchmarkGauges/cold-2     	       1	       200.0 max:ms	       143.6 ms
-BenchmarkGauges/turns-2    	       1	       500.0 min:turns/s	       499.0 turns/s
+BenchmarkGauges/turns-2    	       1	       500.0 min:turns/s	       900.0 turns/s
+BenchmarkGauges/turns#01-2 	       1	       500.0 min:turns/s	       499.0 turns/s
+BenchmarkGauges/turns#02-2 	       1	       500.0 min:turns/s	       300.0 turns/s
 BenchmarkOperations/api/page-200-2	       1	         0.4321 ms/boat	         1.26 ratio
 BenchmarkOperations/api/fork-2	       1	        31.00 ms/bubblewrap
 PASS
