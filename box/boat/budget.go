@@ -47,6 +47,9 @@ type budget struct {
 	mu     sync.Mutex
 	among  int
 	bucket *rate.Limiter
+	// fullest is what kept is a part of. It grows only as the bucket fills, or a replica's death would stop
+	// the others' polls until they had saved up for their larger shares.
+	fullest float64
 }
 
 func newBudget(perMinute int, replicas func() int) *budget {
@@ -96,7 +99,9 @@ func (b *budget) take(l lane) time.Duration {
 		b.bucket.SetBurst(burst)
 		b.among = among
 	}
-	short := 1 + kept[l]*float64(b.bucket.Burst()-1) - b.bucket.Tokens()
+	tokens := b.bucket.Tokens()
+	b.fullest = min(max(b.fullest, tokens, 1), float64(b.bucket.Burst()))
+	short := 1 + kept[l]*(b.fullest-1) - tokens
 	if short <= 0 && b.bucket.Allow() {
 		return 0
 	}
